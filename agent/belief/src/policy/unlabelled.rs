@@ -1,0 +1,167 @@
+//! The model for a phrase or an example picture, where no labels exist to fit one.
+
+use std::sync::Arc;
+
+use framesift_proto::Seconds;
+
+use super::{Model, Score, Scores, answered};
+use crate::hmm::{Axis, Chain, Dynamics, Emission, PerState, Transitions};
+
+const STATES: usize = 6;
+/// Absent, and for a long time. It lets a dead camera give its budget to the others.
+const QUIET: usize = 0;
+/// Absent, between events.
+const LULL: usize = 1;
+/// Absent, while something else raises the score. The scorer's errors persist in this state.
+const LOOKALIKE: usize = 2;
+/// In view, but small or half hidden.
+const FAINT: usize = 3;
+/// In plain view, for seconds.
+const PASSING: usize = 4;
+/// In plain view, for minutes.
+const STAYING: usize = 5;
+
+const POSITIVE: [bool; STATES] = [false, false, false, true, true, true];
+const INITIAL: [f64; STATES] = [0.35, 0.3, 0.06, 0.04, 0.1, 0.15];
+/// Mean and deviation of each state's score, in [`Scale::unit`]s from the cut.
+const SCORES: [(f64, f64); STATES] = [(-3.5, 1.1), (-3.5, 1.1), (-0.9, 1.0), (0.2, 1.0), (2.6, 1.2), (2.6, 1.2)];
+/// The share of scores that have nothing to do with the state. It caps what one frame can prove.
+const OUTLIERS: f64 = 0.005;
+/// Shorter than any state lasts at the quickest rates.
+const STEP: Seconds = Seconds(0.01);
+
+/// How a scorer's numbers are to be read.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Scale {
+    /// With nothing else known, a score above this is more likely the thing than not.
+    pub threshold: f64,
+    /// About how much the score wanders while the scene stays as it is.
+    pub unit: f64,
+    /// How far a camera's own scores may move the cut from the threshold.
+    pub lowest_cut: f64,
+    pub highest_cut: f64,
+}
+
+impl Scale {
+    /// The score that divides absent from present on one camera.
+    ///
+    /// It leaves the threshold only when the camera has shown both a resting score and one well
+    /// above it and the threshold. So footage without the thing never drags the cut down to its own
+    /// noise, and footage that always has it never pushes the cut up.
+    fn cut(&self, scores: &Scores) -> f64 {
+        let mut sorted: Vec<f64> = answered(scores).map(|(_, score)| score.0).collect();
+        sorted.sort_unstable_by(f64::total_cmp);
+        let Some(highest) = sorted.len().checked_sub(1) else { return self.threshold };
+        let (rest, peak) = (sorted[highest / 10], sorted[highest - highest / 200]);
+        let trust = ((peak - self.threshold.max(rest + 2.0 * self.unit)) / (2.0 * self.unit)).clamp(0.0, 1.0);
+        // Nearer the rest, because a thing at the edge of the picture scores far below its peak.
+        let own = (rest + 0.4 * (peak - rest)).clamp(self.lowest_cut, self.highest_cut);
+        self.threshold + trust * (own - self.threshold)
+    }
+}
+
+/// How long things last, as powers of two times the usual.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+struct Durations {
+    events: i32,
+    lulls: i32,
+}
+
+impl Durations {
+    const RANGE: std::ops::RangeInclusive<i32> = -3..=10;
+
+    fn dynamics(self) -> Dynamics<STATES> {
+        let (event, lull) = (2_f64.powi(self.events), 2_f64.powi(self.lulls));
+        // Each state's mean stay in seconds, and where it leads.
+        let exits: [(usize, f64, &[(usize, f64)]); STATES] = [
+            (QUIET, 300.0 * lull, &[(LULL, 0.2), (LOOKALIKE, 0.4), (FAINT, 0.05), (PASSING, 0.3), (STAYING, 0.05)]),
+            (LULL, 10.0 * lull, &[(QUIET, 0.05), (LOOKALIKE, 0.25), (FAINT, 0.15), (PASSING, 0.5), (STAYING, 0.05)]),
+            (LOOKALIKE, 4.0 * event, &[(QUIET, 0.25), (LULL, 0.65), (FAINT, 0.04), (PASSING, 0.06)]),
+            (FAINT, 3.0 * event, &[(LULL, 0.4), (LOOKALIKE, 0.05), (PASSING, 0.4), (STAYING, 0.15)]),
+            (PASSING, 5.0 * event, &[(QUIET, 0.1), (LULL, 0.65), (LOOKALIKE, 0.05), (FAINT, 0.2)]),
+            (STAYING, 60.0 * event, &[(QUIET, 0.05), (LULL, 0.45), (FAINT, 0.5)]),
+        ];
+        let mut transitions = Transitions::identity();
+        for (from, stay, targets) in exits {
+            for &(to, share) in targets {
+                transitions[(from, to)] += share * STEP.0 / stay;
+                transitions[(from, from)] -= share * STEP.0 / stay;
+            }
+        }
+        Dynamics::new(INITIAL.into(), transitions, STEP, POSITIVE)
+    }
+
+    /// A factor of four from the usual is one standard deviation.
+    fn log_prior(self) -> f64 {
+        -f64::from(self.events.pow(2) + self.lulls.pow(2)) / 8.0
+    }
+
+    fn neighbours(self) -> impl Iterator<Item = Self> {
+        [(1, 0), (-1, 0), (0, 1), (0, -1)]
+            .map(|(events, lulls)| Self { events: self.events + events, lulls: self.lulls + lulls })
+            .into_iter()
+            .filter(|next| Self::RANGE.contains(&next.events) && Self::RANGE.contains(&next.lulls))
+    }
+}
+
+/// Starts from what is usual, and learns each camera's resting score and how long events and the
+/// lulls between them last.
+pub struct Unlabelled {
+    scale: Scale,
+    emission: Emission<STATES>,
+    cuts: Vec<f64>,
+    durations: Durations,
+    dynamics: Arc<Dynamics<STATES>>,
+}
+
+impl Unlabelled {
+    pub fn new(scale: Scale) -> Self {
+        // The two ends also stand for all scores beyond them.
+        let scores: Vec<f64> = (-3..=3).map(f64::from).collect();
+        let mass = |score: f64, (mean, deviation): (f64, f64)| -> f64 {
+            let covered = (-12..=12).map(f64::from).filter(|point| point.clamp(-3.0, 3.0) == score);
+            covered.map(|point| (-0.5 * ((point - mean) / deviation).powi(2)).exp() / deviation).sum()
+        };
+        let weights: Vec<PerState<STATES>> =
+            scores.iter().map(|&score| SCORES.map(|state| mass(score, state) + OUTLIERS / 3.0).into()).collect();
+        let durations = Durations::default();
+        let dynamics = Arc::new(durations.dynamics());
+        Self { scale, emission: Emission::new(scores, &weights), cuts: Vec::new(), durations, dynamics }
+    }
+
+    fn log_posterior(&self, durations: Durations, videos: &[(&Axis, &Scores)]) -> f64 {
+        let dynamics = durations.dynamics();
+        let evidence = videos.iter().enumerate().map(|(video, (axis, scores))| {
+            let seen = answered(scores).map(|(frame, score)| (frame, self.likelihood(video, score)));
+            Chain::log_evidence(&dynamics, axis, seen)
+        });
+        durations.log_prior() + evidence.sum::<f64>()
+    }
+}
+
+impl Model<STATES> for Unlabelled {
+    fn dynamics(&self) -> Arc<Dynamics<STATES>> {
+        self.dynamics.clone()
+    }
+
+    fn outcomes(&self) -> Arc<[PerState<STATES>]> {
+        self.emission.outcomes().into()
+    }
+
+    fn likelihood(&self, video: usize, score: Score) -> PerState<STATES> {
+        let cut = self.cuts.get(video).copied().unwrap_or(self.scale.threshold);
+        self.emission.likelihood((score.0 - cut) / self.scale.unit)
+    }
+
+    fn revise(&mut self, videos: &[(&Axis, &Scores)]) {
+        self.cuts = videos.iter().map(|(_, scores)| self.scale.cut(scores)).collect();
+        let mut best = self.log_posterior(self.durations, videos);
+        while let Some((better, durations)) = (self.durations.neighbours())
+            .map(|durations| (self.log_posterior(durations, videos), durations))
+            .find(|(posterior, _)| *posterior > best)
+        {
+            (best, self.durations) = (better, durations);
+        }
+        self.dynamics = Arc::new(self.durations.dynamics());
+    }
+}

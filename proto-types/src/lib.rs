@@ -1,0 +1,37 @@
+//! What crosses the wire between framesift's server and agent, and the units that both count in.
+//!
+//! Nothing here does IO.
+
+mod account;
+mod connect;
+mod listing;
+mod look;
+mod problem;
+mod timeline;
+mod units;
+
+pub use account::{Budget, Charge, ChargePage, Cost, Limit};
+pub use connect::{ConnectError, ConnectString, Fingerprint, Token};
+pub use listing::{Listing, Skipped, Version, VideoId, VideoInfo};
+pub use look::{Crop, FrameQuery, Look, LookError, MAX_PIXELS, Quality, Size};
+pub use problem::{Problem, ProblemKind};
+pub use timeline::{Span, Stride, Timeline};
+pub use units::{ByteCount, FrameCount, FrameIndex, FrameRange, Seconds};
+
+/// Names of the HTTP headers that framesift adds.
+pub mod header {
+    /// Request: the budget to charge.
+    pub const BUDGET: &str = "framesift-budget";
+    /// Request: refuse unless the footage still has this version. Reply: its version.
+    pub const VERSION: &str = "framesift-version";
+    /// Reply: which frame this is.
+    pub const FRAME: &str = "framesift-frame";
+    /// Reply: the frame's time, in seconds from the start of the video.
+    pub const TIME: &str = "framesift-time";
+    /// Reply: what this request was charged.
+    pub const COST: &str = "framesift-cost";
+    /// Reply: what the budget still allows.
+    pub const LEFT: &str = "framesift-left";
+    /// Reply: bytes that the server's kernel has retransmitted since it last said so.
+    pub const RESENT: &str = "framesift-resent";
+}

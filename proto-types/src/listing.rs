@@ -1,0 +1,81 @@
+use std::fmt;
+
+use base64::Engine;
+use base64::prelude::BASE64_URL_SAFE_NO_PAD;
+use ring::digest::{SHA256, digest};
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use crate::{ByteCount, FrameCount, Seconds, Size};
+
+macro_rules! digest_name {
+    ($(#[$doc:meta])* $name:ident) => {
+        $(#[$doc])*
+        #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, ToSchema)]
+        pub struct $name(pub String);
+
+        impl $name {
+            /// 72 bits of a hash: short on the wire, and no collision among a billion names.
+            pub fn of(bytes: &[u8]) -> Self {
+                Self(BASE64_URL_SAFE_NO_PAD.encode(&digest(&SHA256, bytes).as_ref()[..9]))
+            }
+        }
+
+        impl fmt::Display for $name {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                self.0.fmt(f)
+            }
+        }
+    };
+}
+
+digest_name!(
+    /// Names a video in a URL. It follows from the video's name.
+    VideoId
+);
+digest_name!(
+    /// Changes whenever a frame could come to show another picture.
+    Version
+);
+
+/// One video, as listed.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct VideoInfo {
+    pub id: VideoId,
+    /// The path below the served folder.
+    pub name: String,
+    pub frames: FrameCount,
+    pub duration_s: Seconds,
+    /// Upright, in square pixels.
+    pub width: u32,
+    pub height: u32,
+    pub version: Version,
+    /// What downloading the footage would cost.
+    pub bytes: ByteCount,
+    /// The frames are not evenly spaced: their times are in the timeline.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub uneven: bool,
+}
+
+impl VideoInfo {
+    pub fn size(&self) -> Size {
+        Size { width: self.width, height: self.height }
+    }
+}
+
+/// A file that looks like footage and cannot be served.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct Skipped {
+    pub name: String,
+    pub reason: String,
+}
+
+/// One page of a server's videos, in order of name.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
+pub struct Listing {
+    pub videos: Vec<VideoInfo>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub skipped: Vec<Skipped>,
+    /// The path of the following page.
+    pub next: Option<String>,
+}
