@@ -13,7 +13,9 @@ pub enum ConnectError {
     Syntax(#[from] url::ParseError),
     #[error("a server's address starts with https:// or http://, not {0}://")]
     Scheme(String),
-    #[error("http:// would show the token to the network; use the https:// connect string that the server printed")]
+    #[error(
+        "http:// would show the token to the network; use the https:// connect string that the server printed"
+    )]
     PlainText,
     #[error("a token is 1 to 200 letters, digits or any of - . _ ~")]
     Token,
@@ -47,7 +49,11 @@ impl FromStr for Token {
         let text = text.trim();
         // These need no escaping in a URL, a header or a shell.
         let plain = text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-._~".contains(&byte));
-        if plain && (1..=200).contains(&text.len()) { Ok(Self(text.to_owned())) } else { Err(ConnectError::Token) }
+        if plain && (1..=200).contains(&text.len()) {
+            Ok(Self(text.to_owned()))
+        } else {
+            Err(ConnectError::Token)
+        }
     }
 }
 
@@ -71,7 +77,8 @@ impl FromStr for Fingerprint {
     type Err = ConnectError;
 
     fn from_str(text: &str) -> Result<Self, ConnectError> {
-        let bytes = text.strip_prefix("sha256=").and_then(|digits| BASE64_URL_SAFE_NO_PAD.decode(digits).ok());
+        let bytes =
+            text.strip_prefix("sha256=").and_then(|digits| BASE64_URL_SAFE_NO_PAD.decode(digits).ok());
         bytes.and_then(|bytes| bytes.try_into().ok()).map(Self).ok_or(ConnectError::Fingerprint)
     }
 }
@@ -159,6 +166,9 @@ mod tests {
 
     #[test]
     fn a_cut_off_fingerprint_is_not_ignored() {
-        assert_eq!("https://t@ship.example#sha256=abc".parse::<ConnectString>(), Err(ConnectError::Fingerprint));
+        assert_eq!(
+            "https://t@ship.example#sha256=abc".parse::<ConnectString>(),
+            Err(ConnectError::Fingerprint)
+        );
     }
 }

@@ -163,16 +163,6 @@ pub struct FrameQuery {
 }
 
 impl FrameQuery {
-    pub fn new(look: Look, max_bytes: Option<ByteCount>) -> Self {
-        Self {
-            width: Some(look.size.width),
-            height: Some(look.size.height),
-            quality: Some(look.quality),
-            crop: look.crop,
-            max_bytes,
-        }
-    }
-
     /// The look that this asks of a picture of the given size.
     pub fn look(&self, picture: Size) -> Result<Look, LookError> {
         if let Some(crop) = self.crop.filter(|crop| !crop.lies_in(picture)) {

@@ -177,7 +177,8 @@ mod tests {
 
     #[test]
     fn times_rounded_to_milliseconds_are_one_span() {
-        let times: Vec<_> = (0..=9000).map(|n| Seconds((f64::from(n) * 1001.0 / 30.0).round() / 1e3)).collect();
+        let times: Vec<_> =
+            (0..=9000).map(|n| Seconds((f64::from(n) * 1001.0 / 30.0).round() / 1e3)).collect();
         assert_eq!(Timeline::fit(FrameIndex(0), &times, Seconds(0.008)).spans.len(), 1);
     }
 

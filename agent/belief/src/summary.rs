@@ -30,7 +30,9 @@ impl Summary {
         let mut close = |first: u64, last: u64, confidence: f64| {
             let frames = FrameRange::new(first, last);
             let inside = policy.scores(video).range(frames.first_frame..=frames.last_frame);
-            let best = inside.filter_map(|(frame, score)| Some((*frame, (*score)?))).max_by(|a, b| a.1.0.total_cmp(&b.1.0));
+            let best = inside
+                .filter_map(|(frame, score)| Some((*frame, (*score)?)))
+                .max_by(|a, b| a.1.0.total_cmp(&b.1.0));
             // A range that no fetched frame supports is the prior speaking, not a find.
             hits.extend(best.map(|(best_frame, _)| Hit { frames, confidence, best_frame }));
         };
@@ -38,7 +40,11 @@ impl Summary {
         let (mut open, mut previous): (Option<(u64, f64)>, Option<u64>) = (None, None);
         for frame in probes(policy, video, frames) {
             let p = probability(frame);
-            let crossing = || previous.map_or(frame, |before| first_of(before, frame, |at| (probability(at) > 0.5) == (p > 0.5)));
+            let crossing = || {
+                previous.map_or(frame, |before| {
+                    first_of(before, frame, |at| (probability(at) > 0.5) == (p > 0.5))
+                })
+            };
             open = match (open, p > 0.5) {
                 (None, false) => None,
                 (None, true) => Some((crossing(), p)),
@@ -63,7 +69,10 @@ pub fn strip(policy: &dyn Policy, video: usize, frames: FrameCount, cells: u64) 
         let first = at * frames.0 / cells;
         let last = ((at + 1) * frames.0 / cells).saturating_sub(1).max(first);
         let asked = policy.scores(video).range(FrameIndex(first)..=FrameIndex(last)).map(|(frame, _)| *frame);
-        asked.chain([FrameIndex(first.midpoint(last))]).map(|frame| policy.probability(video, frame)).fold(0.0, f64::max)
+        asked
+            .chain([FrameIndex(first.midpoint(last))])
+            .map(|frame| policy.probability(video, frame))
+            .fold(0.0, f64::max)
     };
     (0..cells).map(cell).collect()
 }

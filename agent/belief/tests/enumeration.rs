@@ -45,7 +45,10 @@ fn cases() -> impl Strategy<Value = Case> {
             initial: initial.into(),
             step: Transitions::from_fn(|from, to| step[from][to]),
             outcomes: (0..OUTCOMES).map(|outcome| emission.map(|state| state[outcome]).into()).collect(),
-            observations: observations.into_iter().map(|(frame, outcome)| (frame % frames.len(), outcome)).collect(),
+            observations: observations
+                .into_iter()
+                .map(|(frame, outcome)| (frame % frames.len(), outcome))
+                .collect(),
             frames,
         })
 }
@@ -55,7 +58,12 @@ impl Case {
         let (mut timeline, mut paces, mut time) = (Timeline::default(), Vec::new(), 0.0);
         for (frame, &(length, pace, pause)) in (0..).map(FrameIndex).zip(&self.frames) {
             let end_s = Seconds(time + f64::from(length));
-            timeline.spans.push(Span { first_frame: frame, frames: FrameCount(1), start_s: Seconds(time), end_s });
+            timeline.spans.push(Span {
+                first_frame: frame,
+                frames: FrameCount(1),
+                start_s: Seconds(time),
+                end_s,
+            });
             paces.push(Pace { from: frame, factor: f64::from(pace) });
             time = end_s.0 + f64::from(pause);
         }
@@ -68,15 +76,20 @@ impl Case {
 
     /// The probability of the observations, and each frame's probability of being positive.
     fn enumerate(&self, seen: &BTreeMap<usize, usize>) -> (f64, Vec<f64>) {
-        let hops: Vec<_> = self.frames.iter().map(|(length, pace, pause)| self.step.pow(length * pace + pause)).collect();
+        let hops: Vec<_> =
+            self.frames.iter().map(|(length, pace, pause)| self.step.pow(length * pace + pause)).collect();
         let (mut total, mut positive) = (0.0, vec![0.0; hops.len()]);
         for code in 0..STATES.pow(hops.len() as u32) {
-            let path: Vec<usize> = (0..hops.len()).map(|frame| code / STATES.pow(frame as u32) % STATES).collect();
+            let path: Vec<usize> =
+                (0..hops.len()).map(|frame| code / STATES.pow(frame as u32) % STATES).collect();
             let moves: f64 = path.windows(2).zip(&hops).map(|(pair, hop)| hop[(pair[0], pair[1])]).product();
-            let looks: f64 = seen.iter().map(|(frame, outcome)| self.outcomes[*outcome][path[*frame]]).product();
+            let looks: f64 =
+                seen.iter().map(|(frame, outcome)| self.outcomes[*outcome][path[*frame]]).product();
             let weight = self.initial[path[0]] * moves * looks;
             total += weight;
-            path.iter().zip(&mut positive).for_each(|(state, sum)| *sum += weight * f64::from(POSITIVE[*state]));
+            path.iter()
+                .zip(&mut positive)
+                .for_each(|(state, sum)| *sum += weight * f64::from(POSITIVE[*state]));
         }
         (total, positive.iter().map(|sum| sum / total).collect())
     }

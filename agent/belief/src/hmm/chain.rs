@@ -88,14 +88,23 @@ impl<const K: usize> Chain<K> {
     /// The probability that the thing is in view.
     pub fn probability(&self, frame: FrameIndex) -> f64 {
         let posterior = self.knots.get(&frame.0).map_or_else(
-            || normalised(self.message(frame.0, Side::Earlier).component_mul(&self.message(frame.0, Side::Later))),
+            || {
+                normalised(
+                    self.message(frame.0, Side::Earlier).component_mul(&self.message(frame.0, Side::Later)),
+                )
+            },
             |knot| knot.posterior(),
         );
         posterior.dot(self.dynamics.positive())
     }
 
     /// Adds evidence, or replaces that of the same frame. Returns the frames whose belief has moved.
-    pub fn record(&mut self, frame: FrameIndex, evidence: Evidence<K>, forgetting: Forgetting) -> RangeInclusive<u64> {
+    pub fn record(
+        &mut self,
+        frame: FrameIndex,
+        evidence: Evidence<K>,
+        forgetting: Forgetting,
+    ) -> RangeInclusive<u64> {
         assert!(frame.0 < self.axis.frames().0, "frame {frame} is outside the video");
         let messages = Side::BOTH.map(|side| self.message(frame.0, side));
         self.knots.insert(frame.0, Box::new(Knot { evidence, messages }));
@@ -103,11 +112,17 @@ impl<const K: usize> Chain<K> {
     }
 
     /// Starts again from other dynamics and evidence, with one exact forward-backward pass.
-    pub fn reset(&mut self, dynamics: Arc<Dynamics<K>>, evidence: impl IntoIterator<Item = (FrameIndex, Evidence<K>)>) {
+    pub fn reset(
+        &mut self,
+        dynamics: Arc<Dynamics<K>>,
+        evidence: impl IntoIterator<Item = (FrameIndex, Evidence<K>)>,
+    ) {
         self.dynamics = dynamics;
         self.knots.clear();
         let messages = [PerState::repeat(1.0); 2];
-        self.knots.extend(evidence.into_iter().map(|(frame, evidence)| (frame.0, Box::new(Knot { evidence, messages }))));
+        self.knots.extend(
+            evidence.into_iter().map(|(frame, evidence)| (frame.0, Box::new(Knot { evidence, messages }))),
+        );
         let ends = [self.knots.keys().next().copied(), self.knots.keys().next_back().copied()];
         for side in Side::BOTH {
             let Some(frame) = ends[side as usize] else { return };
@@ -118,10 +133,16 @@ impl<const K: usize> Chain<K> {
     }
 
     /// The log of the probability of ascending observations, to compare one dynamics with another.
-    pub fn log_evidence(dynamics: &Dynamics<K>, axis: &Axis, seen: impl IntoIterator<Item = (FrameIndex, PerState<K>)>) -> f64 {
+    pub fn log_evidence(
+        dynamics: &Dynamics<K>,
+        axis: &Axis,
+        seen: impl IntoIterator<Item = (FrameIndex, PerState<K>)>,
+    ) -> f64 {
         let (mut previous, mut state, mut total) = (0, dynamics.initial(), 0.0);
         for (frame, likelihood) in seen {
-            state = dynamics.carry(state, Side::Earlier, axis.between(previous, frame.0)).component_mul(&likelihood);
+            state = dynamics
+                .carry(state, Side::Earlier, axis.between(previous, frame.0))
+                .component_mul(&likelihood);
             total += state.sum().ln();
             (previous, state) = (frame.0, normalised(state));
         }
@@ -145,7 +166,9 @@ impl<const K: usize> Chain<K> {
     pub(crate) fn edge(&self, frame: u64, side: Side) -> Edge<K> {
         let (nearest, end, message) = match side {
             Side::Earlier => (self.knots.range(..frame).next_back(), 0, self.dynamics.initial()),
-            Side::Later => (self.knots.range(frame + 1..).next(), self.axis.frames().0 - 1, PerState::repeat(1.0)),
+            Side::Later => {
+                (self.knots.range(frame + 1..).next(), self.axis.frames().0 - 1, PerState::repeat(1.0))
+            }
         };
         nearest.map_or(Edge { frame: end, message, evidence: None }, |(frame, knot)| knot.edge(*frame, side))
     }

@@ -19,7 +19,12 @@ pub struct Dynamics<const K: usize> {
 
 impl<const K: usize> Dynamics<K> {
     /// `transitions` are those over one `step`, and `initial` is the distribution at frame 0.
-    pub fn new(initial: PerState<K>, transitions: Transitions<K>, step: Seconds, positive: [bool; K]) -> Self {
+    pub fn new(
+        initial: PerState<K>,
+        transitions: Transitions<K>,
+        step: Seconds,
+        positive: [bool; K],
+    ) -> Self {
         let mut powers = Vec::with_capacity(DIGITS * BASE);
         let (mut unit, mut power) = (transitions, Transitions::identity());
         for _ in 0..DIGITS {

@@ -6,8 +6,8 @@ mod dynamics;
 mod emission;
 
 pub use axis::{Axis, Pace};
-pub use chain::{Chain, Evidence, Forgetting};
 pub(crate) use chain::Edge;
+pub use chain::{Chain, Evidence, Forgetting};
 pub use dynamics::Dynamics;
 pub use emission::Emission;
 

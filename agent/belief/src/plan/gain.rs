@@ -64,10 +64,12 @@ impl<'a, const K: usize> Gap<'a, K> {
             }
             at_edge.clear();
             at_edge.extend(outcomes.iter().map(|(chance, belief)| {
-                let carried = self.chain.carry(belief.component_mul(&inverse), side.opposite(), frame, edge.frame);
+                let carried =
+                    self.chain.carry(belief.component_mul(&inverse), side.opposite(), frame, edge.frame);
                 (*chance, carried.component_mul(&edge.message))
             }));
-            gain += self.beyond[side as usize].iter().map(|witness| self.removed(&at_edge, witness)).sum::<f64>();
+            gain +=
+                self.beyond[side as usize].iter().map(|witness| self.removed(&at_edge, witness)).sum::<f64>();
         }
         if gain > 0.0 { gain } else { 0.0 }
     }
@@ -78,7 +80,8 @@ impl<'a, const K: usize> Gap<'a, K> {
         let clearance = |frame: u64| (frame - frames.start + 1).min(frames.end - frame) as f64;
         let pending = self.edges.iter().filter(|edge| edge.evidence == Some(Evidence::Pending)).count();
         let offer = |frame: u64| {
-            let bonus = (1.0 + precision.spread * clearance(frame).ln()) * PENDING_DISCOUNT.powi(pending as i32);
+            let bonus =
+                (1.0 + precision.spread * clearance(frame).ln()) * PENDING_DISCOUNT.powi(pending as i32);
             Offer { frame: FrameIndex(frame), gain: self.gain(frame) * bonus }
         };
 
@@ -96,7 +99,8 @@ impl<'a, const K: usize> Gap<'a, K> {
                 let untried = before.map_or(frames.start, |offer| offer.frame.0 + 1)
                     ..after.map_or(frames.end, |offer| offer.frame.0);
                 let resolution = (precision.resolution * clearance(peak.frame.0)) as u64;
-                best = std::cmp::max_by_key(best, climb(peak, untried, resolution, offer), |offer| offer.rank());
+                best =
+                    std::cmp::max_by_key(best, climb(peak, untried, resolution, offer), |offer| offer.rank());
             }
         }
         best
@@ -115,11 +119,24 @@ impl<'a, const K: usize> Gap<'a, K> {
 
     /// The frames after `frame` up to and including `edge`, given the state at `frame`. `inverse` is
     /// one over the edge's message at `frame`.
-    fn witnesses(&self, frame: u64, inverse: &PerState<K>, edge: &Edge<K>, side: Side, mut visit: impl FnMut(Witness<K>)) {
+    fn witnesses(
+        &self,
+        frame: u64,
+        inverse: &PerState<K>,
+        edge: &Edge<K>,
+        side: Side,
+        mut visit: impl FnMut(Witness<K>),
+    ) {
         self.objective.precision.sums.sample(frame.abs_diff(edge.frame), |offset, weight| {
             let at = side.step(frame, offset + 1);
-            let positive = self.chain.carry(edge.message, side, edge.frame, at).component_mul(self.chain.dynamics().positive());
-            visit(Witness { weight, positive_given: self.chain.carry(positive, side, at, frame).component_mul(inverse) });
+            let positive = self
+                .chain
+                .carry(edge.message, side, edge.frame, at)
+                .component_mul(self.chain.dynamics().positive());
+            visit(Witness {
+                weight,
+                positive_given: self.chain.carry(positive, side, at, frame).component_mul(inverse),
+            });
         });
     }
 
@@ -149,7 +166,12 @@ impl<'a, const K: usize> Gap<'a, K> {
                 break;
             }
             for mut row in influence.row_iter_mut() {
-                let carried = self.chain.carry(row.transpose().component_mul(&inverse), side.opposite(), near.frame, far.frame);
+                let carried = self.chain.carry(
+                    row.transpose().component_mul(&inverse),
+                    side.opposite(),
+                    near.frame,
+                    far.frame,
+                );
                 row.tr_copy_from(&carried.component_mul(&far.message));
             }
             near = far;

@@ -137,7 +137,11 @@ impl<const K: usize> Planner<K> {
     }
 
     /// As [`Chain::reset`].
-    pub fn reset(&mut self, dynamics: Arc<Dynamics<K>>, evidence: impl IntoIterator<Item = (FrameIndex, Evidence<K>)>) {
+    pub fn reset(
+        &mut self,
+        dynamics: Arc<Dynamics<K>>,
+        evidence: impl IntoIterator<Item = (FrameIndex, Evidence<K>)>,
+    ) {
         self.chain.reset(dynamics, evidence);
         self.by_gap_start.clear();
         self.ranked.clear();

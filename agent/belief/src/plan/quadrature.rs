@@ -16,7 +16,8 @@ impl Grain {
     pub fn sample(self, length: u64, mut visit: impl FnMut(u64, f64)) {
         let mut covered = 0;
         loop {
-            let (left, size) = (length - 2 * covered, self.smallest.max((covered as f64 * self.growth) as u64));
+            let (left, size) =
+                (length - 2 * covered, self.smallest.max((covered as f64 * self.growth) as u64));
             if left <= size {
                 return gauss(covered, left, &mut visit);
             }

@@ -48,21 +48,24 @@ struct Video<const K: usize> {
 
 impl<const K: usize> Video<K> {
     fn value(&self) -> Option<u64> {
-        let offer = self.planner.best().filter(|offer| offer.gain > NEGLIGIBLE_GAIN && self.price.is_finite())?;
+        let offer =
+            self.planner.best().filter(|offer| offer.gain > NEGLIGIBLE_GAIN && self.price.is_finite())?;
         Some((offer.gain / self.price).to_bits())
     }
 }
 
 impl<const K: usize, M: Model<K>> Auto<K, M> {
     pub fn new(model: M, axes: Vec<Axis>) -> Self {
-        let objective = Objective { outcomes: model.outcomes(), loss: Loss::Squared, precision: Precision::QUICK };
+        let objective =
+            Objective { outcomes: model.outcomes(), loss: Loss::Squared, precision: Precision::QUICK };
         let videos = axes.into_iter().map(|axis| Video {
             planner: Planner::new(model.dynamics(), axis, objective.clone()),
             scores: Scores::new(),
             price: 1.0,
         });
         let videos: Vec<_> = videos.collect();
-        let ranked = videos.iter().enumerate().filter_map(|(at, video)| Some((video.value()?, Reverse(at)))).collect();
+        let ranked =
+            videos.iter().enumerate().filter_map(|(at, video)| Some((video.value()?, Reverse(at)))).collect();
         Self { model, videos, ranked, unannounced: Vec::new(), observed: 0, revised_at: 0 }
     }
 
@@ -109,12 +112,16 @@ impl<const K: usize, M: Model<K>> Policy for Auto<K, M> {
             return;
         }
         self.revised_at = self.observed;
-        let seen: Vec<_> = self.videos.iter().map(|video| (video.planner.chain().axis(), &video.scores)).collect();
+        let seen: Vec<_> =
+            self.videos.iter().map(|video| (video.planner.chain().axis(), &video.scores)).collect();
         self.model.revise(&seen);
         for at in 0..self.videos.len() {
             self.update(at, |video, model| {
                 let evidence = video.scores.iter().map(|(frame, score)| {
-                    (*frame, score.map_or(Evidence::Pending, |score| Evidence::Seen(model.likelihood(at, score))))
+                    (
+                        *frame,
+                        score.map_or(Evidence::Pending, |score| Evidence::Seen(model.likelihood(at, score))),
+                    )
                 });
                 video.planner.reset(model.dynamics(), evidence);
             });

@@ -24,7 +24,8 @@ const STAYING: usize = 5;
 const POSITIVE: [bool; STATES] = [false, false, false, true, true, true];
 const INITIAL: [f64; STATES] = [0.35, 0.3, 0.06, 0.04, 0.1, 0.15];
 /// Mean and deviation of each state's score, in [`Scale::unit`]s from the cut.
-const SCORES: [(f64, f64); STATES] = [(-3.5, 1.1), (-3.5, 1.1), (-0.9, 1.0), (0.2, 1.0), (2.6, 1.2), (2.6, 1.2)];
+const SCORES: [(f64, f64); STATES] =
+    [(-3.5, 1.1), (-3.5, 1.1), (-0.9, 1.0), (0.2, 1.0), (2.6, 1.2), (2.6, 1.2)];
 /// The share of scores that have nothing to do with the state. It caps what one frame can prove.
 const OUTLIERS: f64 = 0.005;
 /// Shorter than any state lasts at the quickest rates.
@@ -74,8 +75,16 @@ impl Durations {
         let (event, lull) = (2_f64.powi(self.events), 2_f64.powi(self.lulls));
         // Each state's mean stay in seconds, and where it leads.
         let exits: [(usize, f64, &[(usize, f64)]); STATES] = [
-            (QUIET, 300.0 * lull, &[(LULL, 0.2), (LOOKALIKE, 0.4), (FAINT, 0.05), (PASSING, 0.3), (STAYING, 0.05)]),
-            (LULL, 10.0 * lull, &[(QUIET, 0.05), (LOOKALIKE, 0.25), (FAINT, 0.15), (PASSING, 0.5), (STAYING, 0.05)]),
+            (
+                QUIET,
+                300.0 * lull,
+                &[(LULL, 0.2), (LOOKALIKE, 0.4), (FAINT, 0.05), (PASSING, 0.3), (STAYING, 0.05)],
+            ),
+            (
+                LULL,
+                10.0 * lull,
+                &[(QUIET, 0.05), (LOOKALIKE, 0.25), (FAINT, 0.15), (PASSING, 0.5), (STAYING, 0.05)],
+            ),
             (LOOKALIKE, 4.0 * event, &[(QUIET, 0.25), (LULL, 0.65), (FAINT, 0.04), (PASSING, 0.06)]),
             (FAINT, 3.0 * event, &[(LULL, 0.4), (LOOKALIKE, 0.05), (PASSING, 0.4), (STAYING, 0.15)]),
             (PASSING, 5.0 * event, &[(QUIET, 0.1), (LULL, 0.65), (LOOKALIKE, 0.05), (FAINT, 0.2)]),
@@ -122,8 +131,10 @@ impl Unlabelled {
             let covered = (-12..=12).map(f64::from).filter(|point| point.clamp(-3.0, 3.0) == score);
             covered.map(|point| (-0.5 * ((point - mean) / deviation).powi(2)).exp() / deviation).sum()
         };
-        let weights: Vec<PerState<STATES>> =
-            scores.iter().map(|&score| SCORES.map(|state| mass(score, state) + OUTLIERS / 3.0).into()).collect();
+        let weights: Vec<PerState<STATES>> = scores
+            .iter()
+            .map(|&score| SCORES.map(|state| mass(score, state) + OUTLIERS / 3.0).into())
+            .collect();
         let durations = Durations::default();
         let dynamics = Arc::new(durations.dynamics());
         Self { scale, emission: Emission::new(scores, &weights), cuts: Vec::new(), durations, dynamics }

@@ -1,0 +1,89 @@
+use framesift_proto::VideoInfo;
+use serde_json::json;
+
+use super::Exit;
+use crate::link::Meter;
+use crate::report::{self, Skipped};
+use crate::site::{self, Sources};
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    #[command(flatten)]
+    sources: Sources,
+    #[arg(long, value_enum, default_value_t)]
+    format: Format,
+}
+
+#[derive(Clone, Copy, Default, clap::ValueEnum)]
+enum Format {
+    #[default]
+    Table,
+    Json,
+    Csv,
+}
+
+#[derive(serde::Serialize)]
+struct Row<'a> {
+    source: &'a str,
+    #[serde(flatten)]
+    video: &'a VideoInfo,
+}
+
+pub async fn run(arguments: Arguments) -> anyhow::Result<Exit> {
+    let meter = Meter::new(None);
+    let sites = arguments.sources.sites(&meter).await?;
+    let (listings, unreached) = site::list(&sites).await?;
+    for site in &sites {
+        site.link.close(std::future::pending::<()>()).await;
+    }
+    let rows = sites
+        .iter()
+        .zip(&listings)
+        .flat_map(|(site, listing)| listing.videos.iter().map(|video| Row { source: &site.name, video }));
+    let bytes = meter.bill().total();
+
+    report::print(&match arguments.format {
+        Format::Table => report::grid(
+            ["video", "frames", "length", "picture", "size"],
+            rows.map(|Row { source, video }| {
+                let name =
+                    if sites.len() > 1 { format!("{source}: {}", video.name) } else { video.name.clone() };
+                [
+                    name,
+                    video.frames.0.to_string(),
+                    report::clock(video.duration_s),
+                    video.size().to_string(),
+                    video.bytes.to_string(),
+                ]
+            }),
+        ),
+        Format::Json => report::json(&json!({
+            "videos": rows.collect::<Vec<_>>(),
+            "skipped": Skipped::all(&sites, &listings),
+            "unreachable": unreached,
+            "spent": { "frames": 0, "bytes": bytes },
+        }))?,
+        Format::Csv => report::csv(
+            ["video", "frames", "duration_s", "width", "height", "bytes", "source"],
+            rows.map(|Row { source, video }| {
+                let [frames, width, height, bytes] =
+                    [video.frames.0, video.width.into(), video.height.into(), video.bytes.0]
+                        .map(|n| n.to_string());
+                [
+                    video.name.clone(),
+                    frames,
+                    video.duration_s.0.to_string(),
+                    width,
+                    height,
+                    bytes,
+                    source.to_owned(),
+                ]
+            }),
+        )?,
+    })?;
+    if sites.iter().any(|site| !site.is_local()) {
+        tracing::info!("Listing cost {bytes}.");
+    }
+    report::warn_of(&unreached);
+    Ok(if unreached.is_empty() { Exit::Success } else { Exit::Partial })
+}

@@ -1,0 +1,221 @@
+//! The server's API, as the agent calls it: metered, retried and checked.
+
+mod connection;
+mod error;
+mod meter;
+mod pinning;
+mod retry;
+mod transport;
+
+use std::sync::atomic::Ordering;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use bytes::Bytes;
+use framesift_proto::{
+    Budget, ByteCount, ConnectString, Cost, FrameCount, FrameIndex, Limit, Listing, Look, Timeline,
+    VideoInfo, header,
+};
+use http::{HeaderValue, Method};
+use serde::de::DeserializeOwned;
+use tokio::time::timeout;
+use tower::ServiceExt;
+use tower::retry::Retry;
+
+pub use error::LinkError;
+use meter::Hold;
+pub use meter::{Bill, Meter};
+use retry::Backoff;
+use transport::{Call, Reply, Transport, on_the_wire};
+
+/// A page of the listing or a timeline is asked to fit a quarter of the free budget, within these bounds.
+const PAGE_BYTES: std::ops::RangeInclusive<u64> = 1000..=256_000;
+const BUDGET_BYTES: ByteCount = ByteCount(300);
+const CLOSING_PATIENCE: Duration = Duration::from_secs(10);
+
+pub struct Link {
+    transport: Arc<Transport>,
+    patience: Duration,
+    account: Mutex<Option<Account>>,
+}
+
+/// This search's budget on the server, and what the server has charged to it.
+struct Account {
+    budget: Budget,
+    /// Requests whose outcome is unknown. While there are any, `budget` may be behind the ledger.
+    unsettled: u64,
+    /// Enough to ask the ledger at the end.
+    for_closing: Option<Hold>,
+}
+
+impl Link {
+    /// `patience` is how long a server that stops answering is waited for.
+    pub fn new(server: ConnectString, meter: Meter, patience: Duration) -> Self {
+        Self { transport: Arc::new(Transport::new(server, meter)), patience, account: Mutex::default() }
+    }
+
+    /// All pages, as one.
+    pub async fn list(&self) -> Result<Listing, LinkError> {
+        let mut all = Listing::default();
+        let mut next = Some("/v1/videos".to_owned());
+        while let Some(path) = next {
+            let page: Listing = self.json(self.paged(path.trim_start_matches('/'))).await?;
+            let stalls = page
+                .next
+                .as_ref()
+                .is_some_and(|next| *next == path || page.videos.len() + page.skipped.len() == 0);
+            let is_sound =
+                |video: &VideoInfo| (1..1 << 40).contains(&video.frames.0) && video.duration_s.0 > 0.0;
+            if stalls || !page.videos.iter().all(is_sound) {
+                return Err(LinkError::Untrustworthy("its list of videos makes no sense".to_owned()));
+            }
+            all.videos.extend(page.videos);
+            all.skipped.extend(page.skipped);
+            next = page.next;
+        }
+        Ok(all)
+    }
+
+    /// Asks only if the listing does not tell.
+    pub async fn timeline(&self, video: &VideoInfo) -> Result<Timeline, LinkError> {
+        if !video.uneven {
+            return Ok(Timeline::even(video.frames, video.duration_s));
+        }
+        let call = with_header(
+            self.paged(&format!("v1/videos/{}/timeline", video.id)),
+            header::VERSION,
+            &video.version.0,
+        )?;
+        let timeline: Timeline = self.json(call).await?;
+        timeline
+            .covers(video.frames)
+            .then_some(timeline)
+            .ok_or_else(|| LinkError::Untrustworthy("its timeline makes no sense".to_owned()))
+    }
+
+    /// Makes the budget that frames are charged to, unless there is one. The server enforces it on its own.
+    pub async fn open_account(&self, limit: Limit) -> Result<(), LinkError> {
+        if self.account().is_some() {
+            return Ok(());
+        }
+        let body = serde_json::to_vec(&limit).expect("a limit is plain numbers").into();
+        let call = Call { method: Method::POST, body, ..Call::get("v1/budgets".to_owned(), BUDGET_BYTES) };
+        let budget: Budget = self.json(call).await?;
+        let for_closing =
+            self.transport.meter.hold(self.transport.connection_cost() + ledger_call(&budget).worst_case());
+        *self.account() = Some(Account { budget, unsettled: 0, for_closing });
+        Ok(())
+    }
+
+    /// The reply's body, which has yet to prove to be a JPEG.
+    pub async fn frame(
+        &self,
+        video: &VideoInfo,
+        frame: FrameIndex,
+        look: Look,
+        max_bytes: ByteCount,
+    ) -> Result<Bytes, LinkError> {
+        let Look { crop, size, quality } = look;
+        let crop = crop.map(|crop| format!("&crop={crop}")).unwrap_or_default();
+        let query = format!(
+            "width={}&height={}&quality={}{crop}&max_bytes={}",
+            size.width,
+            size.height,
+            quality.get(),
+            max_bytes.0
+        );
+        let mut call = with_header(
+            Call::get(format!("v1/videos/{}/frames/{frame}?{query}", video.id), max_bytes),
+            header::VERSION,
+            &video.version.0,
+        )?;
+        if let Some(account) = self.account().as_mut() {
+            call = with_header(call, header::BUDGET, &account.budget.id)?;
+            account.unsettled += 1;
+        }
+
+        let lost_replies = call.lost_replies.clone();
+        let outcome = self.send(call).await;
+        let lost_replies = lost_replies.load(Ordering::Relaxed);
+        if let Some(account) = self.account().as_mut() {
+            account.unsettled -= u64::from(lost_replies == 0);
+            // A frame that may have been charged counts until the ledger says otherwise.
+            let frames = FrameCount(u64::from(outcome.is_ok() || lost_replies > 0));
+            account.budget.spent += Cost {
+                frames,
+                bytes: outcome.as_ref().map_or(ByteCount(0), |reply| ByteCount::of(&reply.body)),
+            };
+        }
+        let Reply { headers, body } = outcome?;
+        let differs = |name: &str, asked: &str| headers.get(name).is_some_and(|sent| sent != asked);
+        if differs(header::FRAME, &frame.to_string()) || differs(header::VERSION, &video.version.0) {
+            return Err(LinkError::Untrustworthy(format!(
+                "it sent another picture than frame {frame} of {:?}",
+                video.name
+            )));
+        }
+        Ok(body)
+    }
+
+    /// What the server has charged so far, as far as is known.
+    pub fn charged(&self) -> Cost {
+        self.account().as_ref().map_or(Cost::default(), |account| account.budget.spent)
+    }
+
+    /// Hangs up. If a reply went missing, the ledger is first asked what was really charged, unless
+    /// that takes too long or `impatience` comes first.
+    pub async fn close(&self, impatience: impl Future) -> Option<Budget> {
+        let account = self.account().take();
+        let mut charged = None;
+        if let Some(Account { budget, unsettled, for_closing }) = account {
+            drop(for_closing);
+            let asking = timeout(CLOSING_PATIENCE, self.json(ledger_call(&budget)));
+            charged = Some(tokio::select! {
+                () = async {}, if unsettled == 0 => budget,
+                asked = asking, if unsettled > 0 => asked.ok().and_then(Result::ok).unwrap_or(budget),
+                _ = impatience => budget,
+            });
+        }
+        self.transport.hang_up();
+        charged
+    }
+
+    fn paged(&self, path: &str) -> Call {
+        let max_bytes = (self.transport.meter.free().0 / 4).clamp(*PAGE_BYTES.start(), *PAGE_BYTES.end());
+        let joint = if path.contains('?') { '&' } else { '?' };
+        Call::get(format!("{path}{joint}max_bytes={max_bytes}"), ByteCount(max_bytes))
+    }
+
+    async fn json<T: DeserializeOwned>(&self, call: Call) -> Result<T, LinkError> {
+        let body = self.send(call).await?.body;
+        serde_json::from_slice(&body).map_err(|error| {
+            LinkError::Untrustworthy(format!("it does not answer as a framesift server would: {error}"))
+        })
+    }
+
+    async fn send(&self, call: Call) -> Result<Reply, LinkError> {
+        let attempt = tower::service_fn(|call| self.transport.attempt(call));
+        let (lost_replies, max_reply) = (call.lost_replies.clone(), call.max_reply);
+        let reply =
+            Retry::new(Backoff::new(self.transport.clone(), self.patience), attempt).oneshot(call).await?;
+        // Replies that were lost are billed at their longest. They were as long as this one.
+        let overcharge = on_the_wire(max_reply).saturating_sub(on_the_wire(ByteCount::of(&reply.body)));
+        self.transport.meter.refund(ByteCount(lost_replies.load(Ordering::Relaxed) * overcharge.0));
+        Ok(reply)
+    }
+
+    fn account(&self) -> MutexGuard<'_, Option<Account>> {
+        self.account.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+fn ledger_call(budget: &Budget) -> Call {
+    Call::get(format!("v1/budgets/{}", budget.id), BUDGET_BYTES)
+}
+
+fn with_header(mut call: Call, name: &'static str, value: &str) -> Result<Call, LinkError> {
+    let value = HeaderValue::from_str(value)
+        .map_err(|_| LinkError::Untrustworthy(format!("it gave an unusable {name}")))?;
+    call.headers.insert(name, value);
+    Ok(call)
+}

@@ -1,0 +1,204 @@
+//! What a search found and what it cost, and the forms in which that is printed.
+
+mod progress;
+mod table;
+mod text;
+
+use framesift_belief::{Policy, Summary};
+use framesift_proto::{Budget, ByteCount, FrameCount, FrameIndex, FrameRange, Limit, Listing, Seconds};
+use serde::Serialize;
+
+pub use progress::Progress;
+pub use text::{clock, csv, grid, json, print, printable};
+
+use crate::eyes::Video;
+use crate::link::Bill;
+use crate::search::Stopped;
+use crate::site::{Site, Unreached};
+
+const STRIP_CELLS: u64 = 72;
+
+#[derive(Clone, Copy, Default, clap::ValueEnum)]
+pub enum Format {
+    #[default]
+    Table,
+    Json,
+    Csv,
+    /// WebVTT, to load in a player as subtitles
+    Vtt,
+}
+
+#[derive(Serialize)]
+pub struct Report {
+    pub question: String,
+    pub videos: Vec<VideoReport>,
+    pub spent: Spent,
+    pub limit: Limit,
+    pub stopped: Stopped,
+    pub skipped: Vec<Skipped>,
+    pub unreachable: Vec<Unreached>,
+}
+
+#[derive(Serialize)]
+pub struct VideoReport {
+    pub name: String,
+    pub source: String,
+    pub frames: FrameCount,
+    pub duration_s: Seconds,
+    /// What downloading it would cost.
+    pub bytes: ByteCount,
+    pub frames_seen: FrameCount,
+    pub ranges: Vec<Range>,
+    #[serde(skip)]
+    strip: Vec<f64>,
+}
+
+#[derive(Serialize)]
+pub struct Range {
+    #[serde(flatten)]
+    pub frames: FrameRange,
+    pub start_s: Seconds,
+    pub end_s: Seconds,
+    pub confidence: f64,
+    pub best_frame: FrameIndex,
+}
+
+impl VideoReport {
+    pub fn new(policy: &dyn Policy, at: usize, Video { site, info, timeline }: &Video) -> Self {
+        let ranges = Summary::of(policy, at, info.frames).hits.into_iter().map(|hit| Range {
+            frames: hit.frames,
+            start_s: timeline.start_of(hit.frames.first_frame),
+            end_s: timeline.end_of(hit.frames.last_frame),
+            // Down, so that nothing is ever called certain.
+            confidence: (hit.confidence.min(0.999) * 1000.0).floor() / 1000.0,
+            best_frame: hit.best_frame,
+        });
+        Self {
+            name: info.name.clone(),
+            source: site.name.clone(),
+            frames: info.frames,
+            duration_s: info.duration_s,
+            bytes: info.bytes,
+            frames_seen: FrameCount(policy.scores(at).values().flatten().count() as u64),
+            ranges: ranges.collect(),
+            strip: framesift_belief::strip(policy, at, info.frames, STRIP_CELLS),
+        }
+    }
+}
+
+#[derive(Serialize)]
+pub struct Spent {
+    pub frames: FrameCount,
+    /// The whole bill.
+    pub bytes: ByteCount,
+    /// The part of it that is the most that lost replies can have cost.
+    pub unconfirmed_bytes: ByteCount,
+    /// Frames that were in the store, and cost nothing.
+    pub reused_frames: FrameCount,
+    /// Each server's own record.
+    pub ledgers: Vec<Ledger>,
+}
+
+#[derive(Serialize)]
+pub struct Ledger {
+    source: String,
+    budget: String,
+    frames: FrameCount,
+    /// Of JPEG alone.
+    bytes: ByteCount,
+}
+
+impl Spent {
+    pub fn new<'a>(
+        bill: Bill,
+        accounts: impl Iterator<Item = (&'a Site, Option<Budget>)>,
+        reused_frames: FrameCount,
+    ) -> Self {
+        let ledgers = accounts.filter_map(|(site, budget)| {
+            budget.map(|Budget { id, spent, .. }| Ledger {
+                source: site.name.clone(),
+                budget: id,
+                frames: spent.frames,
+                bytes: spent.bytes,
+            })
+        });
+        let ledgers: Vec<_> = ledgers.collect();
+        let frames = ledgers.iter().map(|ledger| ledger.frames).sum();
+        Self { frames, bytes: bill.total(), unconfirmed_bytes: bill.unconfirmed, reused_frames, ledgers }
+    }
+}
+
+#[derive(Serialize)]
+pub struct Skipped {
+    source: String,
+    #[serde(flatten)]
+    file: framesift_proto::Skipped,
+}
+
+impl Skipped {
+    pub fn all(sites: &[Site], listings: &[Listing]) -> Vec<Self> {
+        let each = sites.iter().zip(listings);
+        each.flat_map(|(site, listing)| {
+            listing.skipped.iter().map(|file| Self { source: site.name.clone(), file: file.clone() })
+        })
+        .collect()
+    }
+}
+
+pub fn warn_of(unreached: &[Unreached]) {
+    for Unreached { source, reason } in unreached {
+        tracing::warn!("The result is partial. {}", printable(&format!("{source}: {reason}")));
+    }
+}
+
+impl Report {
+    pub fn render(&self, format: Format) -> anyhow::Result<String> {
+        match format {
+            Format::Table => Ok(table::render(self)),
+            Format::Json => json(self),
+            Format::Csv => csv(
+                [
+                    "video",
+                    "concept",
+                    "first_frame",
+                    "last_frame",
+                    "start_s",
+                    "end_s",
+                    "confidence",
+                    "best_frame",
+                    "source",
+                ],
+                self.ranges().map(|(video, range)| {
+                    let [first, last, best] =
+                        [range.frames.first_frame, range.frames.last_frame, range.best_frame]
+                            .map(|frame| frame.to_string());
+                    let [start, end, confidence] =
+                        [range.start_s.0, range.end_s.0, range.confidence].map(|number| number.to_string());
+                    [
+                        video.name.clone(),
+                        self.question.clone(),
+                        first,
+                        last,
+                        start,
+                        end,
+                        confidence,
+                        best,
+                        video.source.clone(),
+                    ]
+                }),
+            ),
+            Format::Vtt => Ok(text::web_vtt(self.ranges().map(|(video, range)| {
+                let place = if self.videos.len() > 1 { format!(" in {}", video.name) } else { String::new() };
+                (
+                    range.start_s,
+                    range.end_s,
+                    format!("{}{place} ({})", self.question, text::percent(range.confidence)),
+                )
+            }))),
+        }
+    }
+
+    fn ranges(&self) -> impl Iterator<Item = (&VideoReport, &Range)> {
+        self.videos.iter().flat_map(|video| video.ranges.iter().map(move |range| (video, range)))
+    }
+}

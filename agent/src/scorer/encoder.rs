@@ -1,0 +1,62 @@
+use std::io::Cursor;
+
+use anyhow::Context;
+use framesift_vision::{Backend, Embedding, Features, Network, Picture, Vision, Weights};
+use image::{ImageFormat, ImageReader, Limits, RgbImage};
+
+use crate::store::{Store, Stored, WeightsId};
+
+/// No look that the agent asks for is larger, so a reply cannot make it decode a bomb.
+const LARGEST_SIDE: u32 = 4096;
+
+/// An image network over the store's pictures.
+pub struct Encoder {
+    pub network: Network,
+    pub vision: Vision,
+    pub weights_id: WeightsId,
+    store: Store,
+}
+
+impl Encoder {
+    pub async fn start(network: Network, backend: Backend, store: &Store) -> anyhow::Result<Self> {
+        let path = network.weights().fetch().await?;
+        let vision = Vision::start(network, Weights::map(&path)?, backend).await?;
+        let content_hash: String =
+            path.file_name().unwrap_or_default().to_string_lossy().chars().take(16).collect();
+        Ok(Self {
+            network,
+            vision,
+            weights_id: WeightsId(format!("{network} {content_hash}")),
+            store: store.clone(),
+        })
+    }
+
+    pub async fn features(&self, stored: Stored) -> anyhow::Result<Features> {
+        let picture =
+            decode_jpeg(&self.store.jpeg(stored).await?).context("a picture in the store is damaged")?;
+        Ok(self.vision.features(Picture::new(picture)).await?)
+    }
+
+    /// Computed once for each picture.
+    pub async fn embedding(&self, stored: Stored) -> anyhow::Result<Embedding> {
+        if let Some(known) = self.store.embedding(stored, &self.weights_id).await? {
+            return Ok(known);
+        }
+        let embedding = self.features(stored).await?.embedding();
+        self.store.add_embedding(stored, &self.weights_id, &embedding).await?;
+        Ok(embedding)
+    }
+}
+
+pub fn decode_jpeg(jpeg: &[u8]) -> anyhow::Result<RgbImage> {
+    // The decoder would fill in the rest of a picture that was cut short.
+    anyhow::ensure!(
+        jpeg.starts_with(&[0xff, 0xd8]) && jpeg.ends_with(&[0xff, 0xd9]),
+        "it lacks a JPEG's start or end"
+    );
+    let mut limits = Limits::default();
+    (limits.max_image_width, limits.max_image_height) = (Some(LARGEST_SIDE), Some(LARGEST_SIDE));
+    let mut reader = ImageReader::with_format(Cursor::new(jpeg), ImageFormat::Jpeg);
+    reader.limits(limits);
+    Ok(reader.decode()?.into_rgb8())
+}

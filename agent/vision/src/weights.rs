@@ -1,0 +1,85 @@
+use std::fs::File;
+use std::path::{Path, PathBuf};
+
+use memmap2::Mmap;
+use safetensors::tensor::Metadata;
+use safetensors::{Dtype, SafeTensors};
+use tch::{Device, Kind, Tensor};
+
+use crate::VisionError;
+
+/// A network's parameters, by name.
+pub struct Weights(Source);
+
+enum Source {
+    Mapped { path: PathBuf, table: Metadata, data: &'static [u8] },
+    Seeded(i64),
+}
+
+impl Weights {
+    /// Maps a safetensors file for the rest of the program, so that only what is used is read and
+    /// nothing is copied.
+    pub fn map(path: &Path) -> Result<Self, VisionError> {
+        let damaged = |reason: &dyn ToString| VisionError::DamagedModel {
+            path: path.to_owned(),
+            reason: reason.to_string(),
+        };
+        let file = File::open(path).map_err(|error| damaged(&error))?;
+        // SAFETY: the Hugging Face cache names files by their content, and never writes to one again.
+        let map: &'static Mmap =
+            Box::leak(Box::new(unsafe { Mmap::map(&file) }.map_err(|error| damaged(&error))?));
+        let (header_length, table) = SafeTensors::read_metadata(map).map_err(|error| damaged(&error))?;
+        Ok(Self(Source::Mapped {
+            path: path.to_owned(),
+            table,
+            data: &map[size_of::<u64>() + header_length..],
+        }))
+    }
+
+    /// Random parameters of a sane size, to compare devices where the real ones cannot be had.
+    pub fn seeded(seed: i64) -> Self {
+        Self(Source::Seeded(seed))
+    }
+
+    /// In fp32 on the CPU. It must not be written to.
+    pub(crate) fn get(&self, name: &str, shape: &[i64]) -> Result<Tensor, VisionError> {
+        match &self.0 {
+            Source::Mapped { path, table, data } => {
+                let bytes = (table.info(name))
+                    .filter(|info| {
+                        info.dtype == Dtype::F32
+                            && info.shape.iter().map(|size| *size as i64).eq(shape.iter().copied())
+                    })
+                    .map(|info| &data[info.data_offsets.0..info.data_offsets.1])
+                    .filter(|bytes| bytes.as_ptr().cast::<f32>().is_aligned())
+                    .ok_or_else(|| VisionError::DamagedModel {
+                        path: path.clone(),
+                        reason: format!("no fp32 {name} of shape {shape:?}"),
+                    })?;
+                // SAFETY: the bytes are aligned and never unmapped, and safetensors has checked
+                // their length against the shape.
+                let flat = unsafe {
+                    Tensor::from_blob(
+                        bytes.as_ptr(),
+                        &[shape.iter().product()],
+                        &[1],
+                        Kind::Float,
+                        Device::Cpu,
+                    )
+                };
+                Ok(flat.view(shape))
+            }
+            Source::Seeded(seed) => {
+                tch::manual_seed(
+                    name.bytes().fold(*seed, |hash, byte| (hash * 31 + i64::from(byte)) % (1 << 31)),
+                );
+                let noise = Tensor::randn(shape, (Kind::Float, Device::Cpu));
+                Ok(match shape {
+                    [_] if name.ends_with("weight") || name.ends_with("var") => noise * 0.02 + 1.0,
+                    [_] => noise * 0.02,
+                    _ => noise / (shape[1..].iter().product::<i64>() as f64).sqrt(),
+                })
+            }
+        }
+    }
+}

@@ -1,0 +1,107 @@
+//! Both networks against PyTorch's embeddings, which `make_reference.py` wrote, and a GPU against the CPU.
+
+use std::collections::BTreeMap;
+
+use framesift_tests::skip;
+use framesift_vision::{
+    Backend, DeviceChoice, Embedding, ImageNetwork, ModelFile, Network, Picture, TextTower, Vision,
+    VisionError, Weights,
+};
+use image::RgbImage;
+
+#[derive(serde::Deserialize)]
+struct Reference {
+    resnet18: Vec<Vec<f32>>,
+    siglip: Vec<Vec<f32>>,
+    phrases: BTreeMap<String, Vec<f32>>,
+}
+
+fn reference() -> Reference {
+    serde_json::from_str(include_str!("pytorch.json")).unwrap()
+}
+
+fn picture(width: u32, height: u32) -> Picture {
+    Picture::new(RgbImage::from_fn(width, height, |x, y| {
+        let disc = x.abs_diff(width / 3).pow(2) + y.abs_diff(height / 2).pow(2) < (height / 4).pow(2);
+        [x * 255 / width, if disc { 230 } else { y * 200 / height }, (x / 28 + y / 20) % 2 * 160]
+            .map(|level| level as u8)
+            .into()
+    }))
+}
+
+fn pictures() -> [Picture; 2] {
+    [picture(224, 224), picture(640, 360)]
+}
+
+async fn published(file: ModelFile) -> Weights {
+    Weights::map(&file.fetch().await.unwrap()).unwrap()
+}
+
+fn assert_close(ours: &Embedding, theirs: Vec<f32>, least: f64) {
+    let cosine = ours.dot(&Embedding(theirs));
+    println!("cosine {cosine:.7}");
+    assert!(cosine >= least, "cosine {cosine}");
+}
+
+/// Asks for the pictures together and then alone, so that a batch is held to the same figures.
+async fn check_images(network: Network, expected: Vec<Vec<f32>>) {
+    let vision = Vision::start(network, published(network.weights()).await, Backend::CPU).await.unwrap();
+    let [first, second] = pictures();
+    let (one, other) = tokio::join!(vision.features(first.clone()), vision.features(second));
+    let alone = vision.features(first).await;
+    for (ours, theirs) in [one, other, alone].into_iter().zip(expected.iter().cycle()) {
+        assert_close(&ours.unwrap().embedding(), theirs.clone(), 0.9999);
+    }
+}
+
+#[tokio::test]
+async fn resnet_matches_pytorch() {
+    check_images(Network::Resnet18, reference().resnet18).await;
+}
+
+#[tokio::test]
+async fn siglip_images_match_pytorch() {
+    if !skip::without_siglip() {
+        check_images(Network::Siglip, reference().siglip).await;
+    }
+}
+
+#[tokio::test]
+async fn siglip_phrases_match_pytorch_in_any_letter_case() {
+    if skip::without_siglip() {
+        return;
+    }
+    let tokenizer = ModelFile::SIGLIP_TOKENIZER.fetch().await.unwrap();
+    let tower = TextTower::load(&published(ModelFile::SIGLIP_WEIGHTS).await, &tokenizer).unwrap();
+    for (phrase, theirs) in reference().phrases {
+        for ours in tower.embed(&[phrase.replace("foto", "FOTO"), phrase]).unwrap() {
+            assert_close(&ours, theirs.clone(), 0.9999);
+        }
+    }
+    assert!(matches!(tower.embed(&["car ".repeat(70)]), Err(VisionError::PhraseTooLong(_))));
+}
+
+#[test]
+fn a_gpu_agrees_with_the_cpu_on_seeded_weights() {
+    let gpu = Backend::choose(DeviceChoice::Cuda);
+    for network in [Network::Resnet18, Network::Siglip] {
+        let embed = |backend| {
+            let features = ImageNetwork::load(network, &Weights::seeded(7), backend)
+                .unwrap()
+                .features(&pictures())
+                .unwrap();
+            features.iter().map(|features| features.embedding()).collect::<Vec<_>>()
+        };
+        let on_cpu = embed(Backend::CPU);
+        assert!(
+            on_cpu[0].dot(&on_cpu[1]) < 0.999,
+            "{network} cannot tell the pictures apart, so agreement would mean nothing"
+        );
+        match &gpu {
+            Ok(gpu) => {
+                embed(*gpu).iter().zip(on_cpu).for_each(|(ours, cpu)| assert_close(ours, cpu.0, 0.999))
+            }
+            Err(reason) => skip::no_gpu(reason),
+        }
+    }
+}

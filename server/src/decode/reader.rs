@@ -1,0 +1,236 @@
+//! A demuxer and decoder that know which packet they are at.
+
+use std::path::Path;
+use std::time::Instant;
+
+use ffmpeg_next::{Discard, Error, Packet, decoder, frame};
+use framesift_proto::FrameIndex;
+use tokio_util::sync::CancellationToken;
+
+use super::demux::{Demuxer, Place, checksum};
+use super::{Clip, DecodeError, PacketIndex};
+
+/// This close to its keyframe, a picture is drained from the decoder instead of being pushed out by
+/// further packets. That forgets the position, which is cheap to reach again.
+const DRAIN_WITHIN: u32 = 4;
+
+pub struct Reader {
+    demuxer: Demuxer,
+    decoder: decoder::Video,
+    /// The next packet for the decoder.
+    next: PacketIndex,
+    /// That packet, if a seek has read it already.
+    ahead: Option<Packet>,
+    /// The packet of the last picture that came out.
+    last_out: Option<PacketIndex>,
+    /// The entrance by which the decoder came to `next`, while it can go on from there.
+    entered: Option<usize>,
+    /// A packet was refused, or a picture concealed, since that entrance.
+    met_damage: bool,
+}
+
+impl Reader {
+    pub fn open(path: &Path) -> Result<Self, DecodeError> {
+        let demuxer = Demuxer::open(path)?;
+        let decoder = demuxer.decoder()?;
+        Ok(Self {
+            demuxer,
+            decoder,
+            next: PacketIndex(0),
+            ahead: None,
+            last_out: None,
+            entered: Some(0),
+            met_damage: false,
+        })
+    }
+
+    pub fn reorders(&self) -> bool {
+        self.decoder.has_b_frames()
+    }
+
+    /// The next picture of a straight decode of the packets that have these checksums.
+    pub fn next_picture(
+        &mut self,
+        checksums: &[u32],
+        stop: &CancellationToken,
+    ) -> Result<Option<(PacketIndex, frame::Video)>, DecodeError> {
+        while !stop.is_cancelled() {
+            match self.receive() {
+                Received::Picture(packet, picture) => return Ok(Some((packet, picture))),
+                Received::Hungry => self.feed(checksums)?,
+                Received::Ended => break,
+            }
+        }
+        Ok(None)
+    }
+
+    /// How many packets lie between here and `frame`, if going on from here is no worse than seeking.
+    pub fn distance_to(&self, clip: &Clip, frame: FrameIndex) -> Option<u32> {
+        let entrance = clip.entrance_for(frame);
+        let on_the_way = self.entered? <= entrance && clip.entrances[entrance].packet <= self.next;
+        let fresh =
+            self.next.0 == 0 || (clip.whole_pictures && !self.met_damage) || self.entered == Some(entrance);
+        clip.packet_of(frame).0.checked_sub(self.next.0).filter(|_| on_the_way && fresh)
+    }
+
+    pub fn picture(
+        &mut self,
+        clip: &Clip,
+        frame: FrameIndex,
+        deadline: Instant,
+    ) -> Result<frame::Video, DecodeError> {
+        let entrance = clip.entrance_for(frame);
+        if self.distance_to(clip, frame).is_none() {
+            self.enter(clip, entrance, deadline)?;
+        }
+        let mut picture = self.decode_until(clip, frame, clip.whole_pictures, deadline)?;
+        if picture.is_none() || self.met_damage {
+            // A keyframe may only begin a gradual refresh, and damage is concealed with earlier
+            // pictures. So do as a straight decode does, from further back and skipping nothing.
+            self.enter(clip, entrance.saturating_sub(1), deadline)?;
+            picture = self.decode_until(clip, frame, false, deadline)?;
+        }
+        picture.filter(|picture| !is_damaged(picture)).ok_or(DecodeError::Damaged)
+    }
+
+    fn decode_until(
+        &mut self,
+        clip: &Clip,
+        frame: FrameIndex,
+        hurry: bool,
+        deadline: Instant,
+    ) -> Result<Option<frame::Video>, DecodeError> {
+        /// No codec holds a picture back for more packets than this.
+        const MAX_DELAY: u32 = 64;
+        let target = clip.packet_of(frame);
+        // A packet seldom holds several pictures.
+        let mut earlier =
+            clip.packets[..frame.0 as usize].iter().rev().take_while(|packet| **packet == target).count();
+        let drain = hurry
+            && self.reorders()
+            && target.0 - clip.entrances[clip.entrance_for(frame)].packet.0 < DRAIN_WITHIN;
+        while self.next.0 <= target.0.saturating_add(MAX_DELAY) {
+            if Instant::now() > deadline {
+                return Err(DecodeError::OutOfTime);
+            }
+            match self.receive() {
+                Received::Picture(packet, picture) if packet == target && earlier == 0 => {
+                    return Ok(Some(picture));
+                }
+                Received::Picture(packet, _) => earlier -= usize::from(packet == target),
+                Received::Hungry if drain && self.next > target => self.finish(),
+                Received::Hungry => {
+                    self.decoder.skip_frame(if hurry && self.next != target {
+                        Discard::NonReference
+                    } else {
+                        Discard::Default
+                    });
+                    self.feed(&clip.checksums)?;
+                }
+                Received::Ended => break,
+            }
+        }
+        Ok(None)
+    }
+
+    /// Makes the packet of an entrance the next one.
+    fn enter(&mut self, clip: &Clip, entrance: usize, deadline: Instant) -> Result<(), DecodeError> {
+        let goal = clip.entrances[entrance].packet;
+        // Some demuxers land late, so the entrance before is tried too. Opening the file again always works.
+        let landed = (entrance.saturating_sub(1)..=entrance).rev().any(|aim| self.seek(clip, aim, goal));
+        if landed {
+            self.decoder.flush();
+        } else {
+            *self = Self::open(&clip.path)?;
+        }
+        while self.next < goal {
+            if Instant::now() > deadline {
+                return Err(DecodeError::OutOfTime);
+            }
+            self.read(&clip.checksums)?;
+        }
+        (self.entered, self.last_out, self.met_damage) = (Some(entrance), None, false);
+        Ok(())
+    }
+
+    /// Whether seeking to entrance `aim` led to an entrance no later than `goal`.
+    fn seek(&mut self, clip: &Clip, aim: usize, goal: PacketIndex) -> bool {
+        if !self.demuxer.seek(clip.entrances[aim].place) {
+            return false;
+        }
+        let nearby = &clip.entrances[aim.saturating_sub(2)..clip.entrances.len().min(aim + 3)];
+        let reach = nearby.last().map_or(0, |last| last.packet.0 - nearby[0].packet.0);
+        for _ in 0..=reach {
+            let Ok(Some(packet)) = self.demuxer.next_packet() else { break };
+            let (place, checksum) = (Place::of(&packet), checksum(&packet));
+            if let Some(found) = nearby
+                .iter()
+                .find(|it| it.place.is_same(place) && clip.checksums[it.packet.0 as usize] == checksum)
+            {
+                (self.next, self.ahead) = (found.packet, Some(packet));
+                return found.packet <= goal;
+            }
+        }
+        false
+    }
+
+    /// The next packet, which must be the one that was indexed. `None` after the last of those.
+    fn read(&mut self, checksums: &[u32]) -> Result<Option<Packet>, DecodeError> {
+        let Some(expected) = checksums.get(self.next.0 as usize) else { return Ok(None) };
+        let packet = if self.ahead.is_some() { self.ahead.take() } else { self.demuxer.next_packet()? };
+        let mut packet = packet.filter(|packet| checksum(packet) == *expected);
+        // The last packet of a file that is being written may have been cut short.
+        if packet.is_none() && self.next.0 as usize + 1 < checksums.len() {
+            return Err(DecodeError::Changed);
+        }
+        if let Some(packet) = &mut packet {
+            packet.set_pts(Some(self.next.0.into()));
+            packet.set_dts(None);
+        }
+        self.next.0 += 1;
+        Ok(packet)
+    }
+
+    fn feed(&mut self, checksums: &[u32]) -> Result<(), DecodeError> {
+        match self.read(checksums)? {
+            Some(packet) => self.met_damage |= self.decoder.send_packet(&packet).is_err(),
+            None => self.finish(),
+        }
+        Ok(())
+    }
+
+    fn finish(&mut self) {
+        self.entered = None;
+        self.decoder.send_eof().ok();
+    }
+
+    fn receive(&mut self) -> Received {
+        let mut picture = frame::Video::empty();
+        match self.decoder.receive_frame(&mut picture) {
+            Ok(()) => {
+                self.met_damage |= is_damaged(&picture);
+                let named = picture.pts().and_then(|number| u32::try_from(number).ok()).map(PacketIndex);
+                // A picture that names no packet repeats the one before it.
+                let packet =
+                    named.filter(|packet| *packet < self.next).or(self.last_out).unwrap_or(PacketIndex(0));
+                self.last_out = Some(packet);
+                Received::Picture(packet, picture)
+            }
+            Err(_) if self.entered.is_none() => Received::Ended,
+            Err(error) => {
+                self.met_damage |= error != Error::Other { errno: libc::EAGAIN };
+                Received::Hungry
+            }
+        }
+    }
+}
+
+enum Received {
+    Picture(PacketIndex, frame::Video),
+    Hungry,
+    Ended,
+}
+
+fn is_damaged(picture: &frame::Video) -> bool {
+    picture.is_corrupt() || picture.has_decode_errors()
+}

@@ -1,0 +1,121 @@
+use std::sync::Arc;
+
+use axum::extract::{FromRequestParts, State};
+use axum::http::header::CONTENT_TYPE;
+use axum::http::request::Parts;
+use axum::http::{HeaderMap, Method};
+use axum::response::{IntoResponse, Response};
+use framesift_proto::{ByteCount, FrameIndex, FrameQuery, Problem, ProblemKind, Seconds, VideoId, header};
+use utoipa::{IntoParams, IntoResponses};
+
+use super::App;
+use super::problem::{Path, Refusal, method_not_allowed};
+use super::videos::named_version;
+use crate::catalogue::Video;
+use crate::ledger::{Item, Payer};
+
+#[utoipa::path(get, path = "/v1/videos/{id}/frames/{n}", responses(Replies),
+    params(("id" = String, Path), ("n" = u64, Path, description = "In display order, from 0"), FrameQuery, Headers))]
+/// One frame, by number
+pub async fn by_number(
+    State(app): State<Arc<App>>,
+    path: Path<(VideoId, u64)>,
+    order: Order,
+) -> Result<Response, Refusal> {
+    let (id, frame) = path?.0;
+    deliver(&app, named_version(&app, &id, &order.headers).await?, FrameIndex(frame), order).await
+}
+
+#[utoipa::path(get, path = "/v1/videos/{id}/frames/at/{time}", responses(Replies),
+    params(("id" = String, Path), ("time" = f64, Path, description = "Seconds from the start"), FrameQuery, Headers))]
+/// The frame on show at a time
+pub async fn by_time(
+    State(app): State<Arc<App>>,
+    path: Path<(VideoId, f64)>,
+    order: Order,
+) -> Result<Response, Refusal> {
+    let (id, time) = path?.0;
+    let video = named_version(&app, &id, &order.headers).await?;
+    let frame = video.frame_at(Seconds(time))?;
+    deliver(&app, video, frame, order).await
+}
+
+async fn deliver(app: &App, video: Arc<Video>, frame: FrameIndex, order: Order) -> Result<Response, Refusal> {
+    let time = video.time_of(frame)?;
+    let look = order.query.look(video.info.size())?;
+    let jpeg = app.darkroom.print(&video, frame, look, order.query.max_bytes).await?;
+
+    // Last of all, so that a request that fails is charged nothing.
+    let named =
+        order.headers.get(header::BUDGET).map(|id| String::from_utf8_lossy(id.as_bytes()).into_owned());
+    let budget = named.unwrap_or_else(|| order.payer.0.clone());
+    let (id, version) = (video.info.id.clone(), video.info.version.clone());
+    let item = Item { payer: order.payer, budget, video: id, version, frame, look };
+    let receipt = app.ledger.charge(item, ByteCount::of(&jpeg)).await?;
+    app.metrics.charged(receipt.cost);
+
+    let headers = [
+        (header::FRAME, frame.to_string()),
+        (header::TIME, time.0.to_string()),
+        (header::VERSION, video.info.version.to_string()),
+        (header::COST, receipt.cost.to_string()),
+        (header::LEFT, receipt.left.to_string()),
+    ];
+    Ok(([(CONTENT_TYPE, "image/jpeg")], headers, jpeg).into_response())
+}
+
+/// What a request for a frame says besides which frame.
+pub struct Order {
+    payer: Payer,
+    query: FrameQuery,
+    headers: HeaderMap,
+}
+
+impl<S: Send + Sync> FromRequestParts<S> for Order {
+    type Rejection = Refusal;
+
+    async fn from_request_parts(request: &mut Parts, _: &S) -> Result<Self, Refusal> {
+        // axum answers HEAD with the GET handler, which would charge for a picture that is not sent.
+        if request.method == Method::HEAD {
+            return Err(method_not_allowed().into());
+        }
+        Ok(Self {
+            payer: request
+                .extensions
+                .remove()
+                .ok_or_else(|| ProblemKind::Internal.because("the route is not guarded"))?,
+            query: axum::extract::Query::try_from_uri(&request.uri)?.0,
+            headers: std::mem::take(&mut request.headers),
+        })
+    }
+}
+
+#[derive(IntoParams)]
+#[into_params(parameter_in = Header, rename_all = "kebab-case")]
+#[expect(dead_code, reason = "it only describes the API")]
+struct Headers {
+    /// The budget to charge. Without it the frame is charged to the token alone.
+    framesift_budget: Option<String>,
+    /// Refuse with 409 unless the footage still has this version.
+    framesift_version: Option<String>,
+}
+
+#[derive(IntoResponses)]
+#[expect(dead_code, reason = "it only describes the API")]
+enum Replies {
+    /// The picture
+    #[response(status = 200, content_type = "image/jpeg", headers(
+        ("framesift-frame" = u64, description = "Which frame this is"),
+        ("framesift-time" = f64, description = "Its time in seconds"),
+        ("framesift-version" = String, description = "The footage's version"),
+        ("framesift-cost" = String, description = "As `frames=1, bytes=2310`"),
+        ("framesift-left" = String, description = "The same for what the budget has left, or `unlimited`"),
+    ))]
+    Picture(String),
+    /// The frame does not fit the budget
+    #[response(status = 402, content_type = "application/problem+json")]
+    OverBudget(Problem),
+    /// No frame was charged
+    #[response(status = "default", content_type = "application/problem+json")]
+    Failed(Problem),
+}

@@ -1,0 +1,135 @@
+//! The HTTP API, and the layers around it.
+
+mod budgets;
+mod frames;
+mod operations;
+mod problem;
+mod videos;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::error_handling::HandleErrorLayer;
+use axum::extract::{DefaultBodyLimit, Request, State};
+use axum::http::header::AUTHORIZATION;
+use axum::middleware::{self, Next};
+use axum::response::{IntoResponse, Response};
+use axum::routing::get;
+use axum::{Json, Router};
+use framesift_proto::{Problem, ProblemKind, Token};
+use tower::ServiceBuilder;
+use tower::limit::GlobalConcurrencyLimitLayer;
+use tower_http::catch_panic::CatchPanicLayer;
+use tower_http::trace::TraceLayer;
+use utoipa::OpenApi;
+use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityScheme};
+use utoipa_axum::router::OpenApiRouter;
+use utoipa_axum::routes;
+
+use crate::catalogue::Catalogue;
+use crate::darkroom::Darkroom;
+use crate::ledger::{Ledger, Payer};
+use operations::Metrics;
+use problem::Refusal;
+
+const MAX_REQUESTS: usize = 1024;
+const MAX_BODY_BYTES: usize = 4096;
+const REQUEST_DEADLINE: Duration = Duration::from_secs(60);
+
+pub struct App {
+    catalogue: Catalogue,
+    ledger: Ledger,
+    darkroom: Darkroom,
+    metrics: Metrics,
+    token_digest: String,
+    payer: Payer,
+}
+
+impl App {
+    pub async fn new(catalogue: Catalogue, ledger: Ledger, token: &Token) -> Result<Self, Problem> {
+        let token_digest = token.digest();
+        let payer = Payer(format!("token-{}", &token_digest[..12]));
+        ledger.enrol(&payer).await?;
+        Ok(Self {
+            catalogue,
+            ledger,
+            darkroom: Darkroom::new(),
+            metrics: Metrics::new(),
+            token_digest,
+            payer,
+        })
+    }
+}
+
+/// Marks the reply to a request that showed the token.
+#[derive(Clone, Copy)]
+pub struct Authorised;
+
+#[derive(OpenApi)]
+#[openapi(
+    info(title = "framesift-server", description = "Single video frames, each accounted for."),
+    security(("token" = [])),
+    components(schemas(Problem))
+)]
+struct Api;
+
+pub fn router(app: Arc<App>) -> Router {
+    let (guarded, mut api) = OpenApiRouter::with_openapi(Api::openapi())
+        .routes(routes!(videos::list))
+        .routes(routes!(videos::timeline))
+        .routes(routes!(frames::by_number))
+        .routes(routes!(frames::by_time))
+        .routes(routes!(budgets::create))
+        .routes(routes!(budgets::show))
+        .routes(routes!(budgets::charges))
+        .routes(routes!(operations::metrics))
+        .split_for_parts();
+    let (open, open_api) = OpenApiRouter::new()
+        .routes(routes!(operations::health))
+        .routes(routes!(operations::readiness))
+        .split_for_parts();
+    api.merge(open_api);
+    api.info.license = None;
+    api.components
+        .get_or_insert_default()
+        .add_security_scheme("token", SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer)));
+
+    let api = Arc::new(api);
+    let limits = ServiceBuilder::new()
+        .layer(HandleErrorLayer::new(async |error| Refusal(ProblemKind::Unavailable.because(error))))
+        .load_shed()
+        .layer(GlobalConcurrencyLimitLayer::new(MAX_REQUESTS))
+        .timeout(REQUEST_DEADLINE)
+        .layer(CatchPanicLayer::custom(|_| {
+            Refusal(ProblemKind::Internal.because("the server hit a bug")).into_response()
+        }))
+        .layer(DefaultBodyLimit::max(MAX_BODY_BYTES));
+    guarded
+        .route("/openapi.json", get(async move || Json(&*api).into_response()))
+        .fallback(async || Refusal(ProblemKind::NotFound.because("no such path; /openapi.json lists them")))
+        .method_not_allowed_fallback(async || Refusal(problem::method_not_allowed()))
+        .layer(limits)
+        .layer(middleware::from_fn_with_state(app.clone(), authorise))
+        .merge(open)
+        .layer(middleware::from_fn_with_state(app.clone(), operations::count))
+        .layer(TraceLayer::new_for_http().on_failure(()))
+        .with_state(app)
+}
+
+async fn authorise(
+    State(app): State<Arc<App>>,
+    mut request: Request,
+    next: Next,
+) -> Result<Response, Refusal> {
+    let shown = request.headers().get(AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
+    let (_, token) = shown.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")).ok_or_else(|| {
+        ProblemKind::Unauthorized.because("this server wants a token, as `Authorization: Bearer TOKEN`")
+    })?;
+    if !token.parse().is_ok_and(|token: Token| token.digest() == app.token_digest) {
+        return Err(ProblemKind::Unauthorized.because("the token is wrong").into());
+    }
+    request.extensions_mut().insert(app.payer.clone());
+    let mut reply = next.run(request).await;
+    reply.extensions_mut().insert(Authorised);
+    Ok(reply)
+}
