@@ -30,7 +30,7 @@ struct Arguments {
 #[tokio::main]
 async fn main() -> ExitCode {
     let filter = EnvFilter::try_from_env("FRAMESIFT_LOG")
-        .unwrap_or_else(|_| EnvFilter::new("error,framesift=info,framesift_server=error"));
+        .unwrap_or_else(|_| EnvFilter::new("framesift=info,framesift_server=error"));
     tracing_subscriber::fmt()
         .with_env_filter(filter)
         .without_time()

@@ -43,6 +43,12 @@ pub struct Limit {
 }
 
 impl Limit {
+    /// Reads what `Display` writes.
+    pub fn from_header(value: &str) -> Self {
+        let figure = |name: &str| value.split(", ").find_map(|part| part.strip_prefix(name)?.parse().ok());
+        Self { frames: figure("frames=").map(FrameCount), bytes: figure("bytes=").map(ByteCount) }
+    }
+
     pub fn allows(self, cost: Cost) -> bool {
         self.frames.is_none_or(|frames| cost.frames <= frames)
             && self.bytes.is_none_or(|bytes| cost.bytes <= bytes)

@@ -1,1 +1,8 @@
+//! What the end-to-end tests and the benchmarks are made of: a simulated link, footage whose truth
+//! is known, and the real programs.
+
+pub mod footage;
+pub mod labels;
+pub mod link;
+pub mod programs;
 pub mod skip;

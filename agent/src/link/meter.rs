@@ -4,7 +4,7 @@
 //! comes, the kernel's count takes the place of the hold. When it does not, nobody on this side
 //! knows how much was sent, and the whole hold is billed.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use framesift_proto::ByteCount;
 
@@ -73,7 +73,7 @@ impl Meter {
     }
 
     fn books(&self) -> MutexGuard<'_, Books> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        super::locked(&self.0)
     }
 }
 

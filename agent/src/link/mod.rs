@@ -1,5 +1,6 @@
 //! The server's API, as the agent calls it: metered, retried and checked.
 
+mod account;
 mod connection;
 mod error;
 mod meter;
@@ -13,8 +14,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use framesift_proto::{
-    Budget, ByteCount, ConnectString, Cost, FrameCount, FrameIndex, Limit, Listing, Look, Timeline,
-    VideoInfo, header,
+    Budget, ByteCount, ConnectString, Cost, FrameIndex, Limit, Listing, Look, Timeline, VideoInfo, header,
 };
 use http::{HeaderValue, Method};
 use serde::de::DeserializeOwned;
@@ -22,6 +22,8 @@ use tokio::time::timeout;
 use tower::ServiceExt;
 use tower::retry::Retry;
 
+pub use account::Account;
+use account::Purchase;
 pub use error::LinkError;
 use meter::Hold;
 pub use meter::{Bill, Meter};
@@ -31,27 +33,26 @@ use transport::{Call, Reply, Transport, on_the_wire};
 /// A page of the listing or a timeline is asked to fit a quarter of the free budget, within these bounds.
 const PAGE_BYTES: std::ops::RangeInclusive<u64> = 1000..=256_000;
 const BUDGET_BYTES: ByteCount = ByteCount(300);
+const CLOSING_ATTEMPTS: usize = 3;
 const CLOSING_PATIENCE: Duration = Duration::from_secs(10);
 
 pub struct Link {
     transport: Arc<Transport>,
     patience: Duration,
     account: Mutex<Option<Account>>,
-}
-
-/// This search's budget on the server, and what the server has charged to it.
-struct Account {
-    budget: Budget,
-    /// Requests whose outcome is unknown. While there are any, `budget` may be behind the ledger.
-    unsettled: u64,
-    /// Enough to ask the ledger at the end.
-    for_closing: Option<Hold>,
+    /// Each is enough for one attempt to ask the ledger at the end.
+    for_closing: Mutex<Vec<Hold>>,
 }
 
 impl Link {
     /// `patience` is how long a server that stops answering is waited for.
     pub fn new(server: ConnectString, meter: Meter, patience: Duration) -> Self {
-        Self { transport: Arc::new(Transport::new(server, meter)), patience, account: Mutex::default() }
+        Self {
+            transport: Arc::new(Transport::new(server, meter)),
+            patience,
+            account: Mutex::default(),
+            for_closing: Mutex::default(),
+        }
     }
 
     /// All pages, as one.
@@ -101,9 +102,8 @@ impl Link {
         let body = serde_json::to_vec(&limit).expect("a limit is plain numbers").into();
         let call = Call { method: Method::POST, body, ..Call::get("v1/budgets".to_owned(), BUDGET_BYTES) };
         let budget: Budget = self.json(call).await?;
-        let for_closing =
-            self.transport.meter.hold(self.transport.connection_cost() + ledger_call(&budget).worst_case());
-        *self.account() = Some(Account { budget, unsettled: 0, for_closing });
+        self.keep_back_for_closing(&budget);
+        *self.account() = Some(Account::new(budget));
         Ok(())
     }
 
@@ -131,20 +131,21 @@ impl Link {
         )?;
         if let Some(account) = self.account().as_mut() {
             call = with_header(call, header::BUDGET, &account.budget.id)?;
-            account.unsettled += 1;
+            account.begin();
         }
 
         let lost_replies = call.lost_replies.clone();
         let outcome = self.send(call).await;
         let lost_replies = lost_replies.load(Ordering::Relaxed);
         if let Some(account) = self.account().as_mut() {
-            account.unsettled -= u64::from(lost_replies == 0);
-            // A frame that may have been charged counts until the ledger says otherwise.
-            let frames = FrameCount(u64::from(outcome.is_ok() || lost_replies > 0));
-            account.budget.spent += Cost {
-                frames,
-                bytes: outcome.as_ref().map_or(ByteCount(0), |reply| ByteCount::of(&reply.body)),
-            };
+            let delivered = outcome.as_ref().ok().map(|Reply { headers, body }| {
+                let left = headers.get(header::LEFT).and_then(|left| left.to_str().ok());
+                (ByteCount::of(body), Limit::from_header(left.unwrap_or_default()))
+            });
+            account.end(Purchase { delivered, lost_replies });
+            if lost_replies > 0 && outcome.is_ok() {
+                self.keep_back_for_closing(&account.budget);
+            }
         }
         let Reply { headers, body } = outcome?;
         let differs = |name: &str, asked: &str| headers.get(name).is_some_and(|sent| sent != asked);
@@ -164,20 +165,33 @@ impl Link {
 
     /// Hangs up. If a reply went missing, the ledger is first asked what was really charged, unless
     /// that takes too long or `impatience` comes first.
-    pub async fn close(&self, impatience: impl Future) -> Option<Budget> {
-        let account = self.account().take();
-        let mut charged = None;
-        if let Some(Account { budget, unsettled, for_closing }) = account {
-            drop(for_closing);
-            let asking = timeout(CLOSING_PATIENCE, self.json(ledger_call(&budget)));
-            charged = Some(tokio::select! {
-                () = async {}, if unsettled == 0 => budget,
-                asked = asking, if unsettled > 0 => asked.ok().and_then(Result::ok).unwrap_or(budget),
-                _ = impatience => budget,
-            });
+    pub async fn close(&self, impatience: impl Future) -> Option<Account> {
+        locked(&self.for_closing).clear();
+        let mut account = self.account().take();
+        if let Some(doubtful) = account.as_mut().filter(|account| !account.is_confirmed()) {
+            tokio::select! {
+                asked = timeout(CLOSING_PATIENCE, self.json(ledger_call(&doubtful.budget))) => {
+                    if let Ok(Ok(budget)) = asked {
+                        *doubtful = Account::new(budget);
+                    }
+                }
+                _ = impatience => {}
+            }
         }
         self.transport.hang_up();
-        charged
+        account
+    }
+
+    /// A link that loses replies may need several attempts.
+    fn keep_back_for_closing(&self, budget: &Budget) {
+        let mut holds = locked(&self.for_closing);
+        if holds.len() < CLOSING_ATTEMPTS {
+            holds.extend(
+                self.transport
+                    .meter
+                    .hold(self.transport.connection_cost() + ledger_call(budget).worst_case()),
+            );
+        }
     }
 
     fn paged(&self, path: &str) -> Call {
@@ -205,8 +219,12 @@ impl Link {
     }
 
     fn account(&self) -> MutexGuard<'_, Option<Account>> {
-        self.account.lock().unwrap_or_else(PoisonError::into_inner)
+        locked(&self.account)
     }
+}
+
+fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 fn ledger_call(budget: &Budget) -> Call {

@@ -1,7 +1,7 @@
 //! One attempt at one request, within the byte budget.
 
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 
 use bytes::Bytes;
 use framesift_proto::{ByteCount, ConnectString, Problem, ProblemKind, header};
@@ -180,7 +180,7 @@ impl Transport {
     }
 
     fn connections(&self) -> MutexGuard<'_, Vec<Arc<Connection>>> {
-        self.connections.lock().unwrap_or_else(PoisonError::into_inner)
+        super::locked(&self.connections)
     }
 }
 

@@ -5,14 +5,14 @@ mod table;
 mod text;
 
 use framesift_belief::{Policy, Summary};
-use framesift_proto::{Budget, ByteCount, FrameCount, FrameIndex, FrameRange, Limit, Listing, Seconds};
+use framesift_proto::{ByteCount, FrameCount, FrameIndex, FrameRange, Limit, Listing, Seconds};
 use serde::Serialize;
 
 pub use progress::Progress;
 pub use text::{clock, csv, grid, json, print, printable};
 
 use crate::eyes::Video;
-use crate::link::Bill;
+use crate::link::{Account, Bill};
 use crate::search::Stopped;
 use crate::site::{Site, Unreached};
 
@@ -106,20 +106,23 @@ pub struct Ledger {
     frames: FrameCount,
     /// Of JPEG alone.
     bytes: ByteCount,
+    /// False if the link failed before the server could say whether a lost reply was charged.
+    confirmed: bool,
 }
 
 impl Spent {
     pub fn new<'a>(
         bill: Bill,
-        accounts: impl Iterator<Item = (&'a Site, Option<Budget>)>,
+        accounts: impl Iterator<Item = (&'a Site, Option<Account>)>,
         reused_frames: FrameCount,
     ) -> Self {
-        let ledgers = accounts.filter_map(|(site, budget)| {
-            budget.map(|Budget { id, spent, .. }| Ledger {
+        let ledgers = accounts.filter_map(|(site, account)| {
+            account.map(|account| Ledger {
                 source: site.name.clone(),
-                budget: id,
-                frames: spent.frames,
-                bytes: spent.bytes,
+                confirmed: account.is_confirmed(),
+                budget: account.budget.id,
+                frames: account.budget.spent.frames,
+                bytes: account.budget.spent.bytes,
             })
         });
         let ledgers: Vec<_> = ledgers.collect();

@@ -20,7 +20,7 @@ pub struct Encoder {
 impl Encoder {
     pub async fn start(network: Network, backend: Backend, store: &Store) -> anyhow::Result<Self> {
         let path = network.weights().fetch().await?;
-        let vision = Vision::start(network, Weights::map(&path)?, backend).await?;
+        let vision = Vision::start(network, Weights::map(&path)?, backend.tuned_for(network)).await?;
         let content_hash: String =
             path.file_name().unwrap_or_default().to_string_lossy().chars().take(16).collect();
         Ok(Self {

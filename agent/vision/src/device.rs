@@ -3,7 +3,7 @@ use std::fmt;
 use libloading::Library;
 use tch::{Cuda, Device, Kind, Tensor};
 
-use crate::VisionError;
+use crate::{Network, VisionError};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
 pub enum DeviceChoice {
@@ -23,6 +23,7 @@ pub struct Backend {
 
 impl Backend {
     pub const CPU: Self = Self { device: Device::Cpu, kind: Kind::Float };
+    const CPU_BF16: Self = Self { device: Device::Cpu, kind: Kind::BFloat16 };
     const CUDA: Self = Self { device: Device::Cuda(0), kind: Kind::Half };
 
     /// Call it before anything else of this crate: libtorch looks for CUDA only once.
@@ -42,6 +43,15 @@ impl Backend {
             }
             (Err(_), _) => Ok(Self::CPU),
         }
+    }
+
+    /// SigLIP runs in bf16 on a processor that multiplies in it. Anywhere else that would be emulated, and slower.
+    pub fn tuned_for(self, network: Network) -> Self {
+        #[cfg(target_arch = "x86_64")]
+        let has_bf16 = is_x86_feature_detected!("avx512bf16");
+        #[cfg(not(target_arch = "x86_64"))]
+        let has_bf16 = false;
+        if has_bf16 && self == Self::CPU && network == Network::Siglip { Self::CPU_BF16 } else { self }
     }
 
     pub(crate) fn place(self, tensor: &Tensor) -> Tensor {

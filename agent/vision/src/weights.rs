@@ -17,8 +17,7 @@ enum Source {
 }
 
 impl Weights {
-    /// Maps a safetensors file for the rest of the program, so that only what is used is read and
-    /// nothing is copied.
+    /// Maps a safetensors file for the rest of the program, so that only what is used is read.
     pub fn map(path: &Path) -> Result<Self, VisionError> {
         let damaged = |reason: &dyn ToString| VisionError::DamagedModel {
             path: path.to_owned(),
@@ -51,11 +50,13 @@ impl Weights {
                             && info.shape.iter().map(|size| *size as i64).eq(shape.iter().copied())
                     })
                     .map(|info| &data[info.data_offsets.0..info.data_offsets.1])
-                    .filter(|bytes| bytes.as_ptr().cast::<f32>().is_aligned())
                     .ok_or_else(|| VisionError::DamagedModel {
                         path: path.clone(),
                         reason: format!("no fp32 {name} of shape {shape:?}"),
                     })?;
+                if !bytes.as_ptr().cast::<f32>().is_aligned() {
+                    return Ok(Tensor::from_data_size(bytes, shape, Kind::Float));
+                }
                 // SAFETY: the bytes are aligned and never unmapped, and safetensors has checked
                 // their length against the shape.
                 let flat = unsafe {

@@ -44,25 +44,27 @@ fn assert_close(ours: &Embedding, theirs: Vec<f32>, least: f64) {
 }
 
 /// Asks for the pictures together and then alone, so that a batch is held to the same figures.
-async fn check_images(network: Network, expected: Vec<Vec<f32>>) {
-    let vision = Vision::start(network, published(network.weights()).await, Backend::CPU).await.unwrap();
+async fn check_images(network: Network, backend: Backend, expected: Vec<Vec<f32>>, least: f64) {
+    let vision = Vision::start(network, published(network.weights()).await, backend).await.unwrap();
     let [first, second] = pictures();
     let (one, other) = tokio::join!(vision.features(first.clone()), vision.features(second));
     let alone = vision.features(first).await;
     for (ours, theirs) in [one, other, alone].into_iter().zip(expected.iter().cycle()) {
-        assert_close(&ours.unwrap().embedding(), theirs.clone(), 0.9999);
+        assert_close(&ours.unwrap().embedding(), theirs.clone(), least);
     }
 }
 
 #[tokio::test]
 async fn resnet_matches_pytorch() {
-    check_images(Network::Resnet18, reference().resnet18).await;
+    check_images(Network::Resnet18, Backend::CPU, reference().resnet18, 0.9999).await;
 }
 
 #[tokio::test]
 async fn siglip_images_match_pytorch() {
     if !skip::without_siglip() {
-        check_images(Network::Siglip, reference().siglip).await;
+        check_images(Network::Siglip, Backend::CPU, reference().siglip, 0.9999).await;
+        check_images(Network::Siglip, Backend::CPU.tuned_for(Network::Siglip), reference().siglip, 0.999)
+            .await;
     }
 }
 

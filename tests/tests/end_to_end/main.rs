@@ -1,0 +1,24 @@
+//! The real programs, on real sockets.
+
+mod accounting;
+mod api;
+mod bad_input;
+mod bill;
+mod exact_frames;
+mod link;
+mod real_footage;
+mod search;
+
+use std::sync::LazyLock;
+
+use framesift_tests::footage::Yard;
+
+/// Made once, and left to the system's cleaning of temporary files.
+static YARD: LazyLock<Yard> = LazyLock::new(|| Yard::new(&[(70, 129), (300, 379), (480, 529)]));
+
+/// A ResNet-18 search of `source` for the yard's ball.
+fn ball_search(source: &str, options: &str) -> Vec<String> {
+    let fixed =
+        ["search", source, "--like", &YARD.argument("ball.png"), "--features", "resnet18"].map(str::to_owned);
+    fixed.into_iter().chain(options.split_whitespace().map(str::to_owned)).collect()
+}
