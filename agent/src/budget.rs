@@ -3,7 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
-use framesift_proto::{ByteCount, FrameCount, Limit};
+use framesift_proto::{ByteCount, FrameCount, Limit, Share};
 
 const DEFAULT_SHARE: Share = Share(0.1);
 /// A tenth of a short clip is too few frames to say anything.
@@ -12,23 +12,6 @@ const DEFAULT_LEAST: FrameCount = FrameCount(30);
 const DEFAULT_BYTES: ByteCount = ByteCount(2_000_000);
 /// Far beyond any real budget, and exact in both JSON and SQL.
 const LARGEST: f64 = 1e15;
-
-/// A fraction of all frames, from 0 to 1.
-#[derive(Clone, Copy, Debug, PartialEq, PartialOrd, serde::Serialize)]
-pub struct Share(pub f64);
-
-impl Share {
-    /// Rounded down, but not because 0.29 times 100 is a little under 29.
-    pub fn of(self, frames: FrameCount) -> FrameCount {
-        FrameCount((self.0 * frames.0 as f64 * (1.0 + 1e-12)) as u64)
-    }
-}
-
-impl fmt::Display for Share {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}%", (self.0 * 1e10).round() / 1e8)
-    }
-}
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum Budget {

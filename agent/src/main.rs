@@ -1,15 +1,22 @@
 //! The agent: it decides which frames to buy from a server, scores them, and reports what it found.
 
 mod budget;
+mod buyer;
 mod commands;
-mod eyes;
+mod concept;
+mod evaluation;
+mod footage;
 mod home;
+mod labels;
 mod link;
+mod moment;
 mod report;
 mod scorer;
 mod search;
 mod site;
 mod store;
+mod survey;
+mod training;
 
 use std::process::ExitCode;
 

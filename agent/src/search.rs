@@ -1,5 +1,6 @@
 //! The loop: ask the policy for a frame, look at it, tell the policy the score.
 
+use framesift_belief::policy::Finished;
 use framesift_belief::{Policy, Request, Score};
 use framesift_proto::FrameCount;
 use serde::Serialize;
@@ -46,7 +47,11 @@ pub async fn run<E: Eyes>(
 ) -> anyhow::Result<Stopped> {
     let mut ran_out = Stopped::Settled;
     while frames.is_none_or(|frames| eyes.spent() < frames) {
-        let Some(request) = policy.request() else { return Ok(ran_out) };
+        let request = match policy.request() {
+            Ok(request) => request,
+            Err(Finished::Settled) => return Ok(ran_out),
+            Err(Finished::OutOfTurns) => break,
+        };
         match eyes.look(request).await? {
             Sight::Seen { score, price } => {
                 policy.observe(request, score);

@@ -2,6 +2,7 @@
 
 use std::net::Ipv4Addr;
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, bail};
@@ -40,9 +41,27 @@ pub struct Unreached {
     pub reason: String,
 }
 
+/// A file that looks like footage and cannot be served.
+#[derive(Clone, serde::Serialize)]
+pub struct Skipped {
+    source: String,
+    #[serde(flatten)]
+    file: framesift_proto::Skipped,
+}
+
+impl Skipped {
+    pub fn all(sites: &[Arc<Site>], listings: &[Listing]) -> Vec<Self> {
+        let each = sites.iter().zip(listings);
+        each.flat_map(|(site, listing)| {
+            listing.skipped.iter().map(|file| Self { source: site.name.clone(), file: file.clone() })
+        })
+        .collect()
+    }
+}
+
 impl Sources {
     /// Spends nothing.
-    pub async fn sites(&self, meter: &Meter) -> anyhow::Result<Vec<Site>> {
+    pub async fn sites(&self, meter: &Meter) -> anyhow::Result<Vec<Arc<Site>>> {
         let patience = Duration::from_secs(self.patience.into());
         let mut sites = Vec::new();
         for source in &self.sources {
@@ -57,7 +76,7 @@ impl Sources {
                     (source.display().to_string(), server.connect_string().clone(), Some((server, state)))
                 }
             };
-            sites.push(Site { name, link: Link::new(server, meter.clone(), patience), local });
+            sites.push(Arc::new(Site { name, link: Link::new(server, meter.clone(), patience), local }));
         }
         Ok(sites)
     }
@@ -102,9 +121,9 @@ impl Site {
 
 /// Each site's listing; an empty one where it is out of reach. It is an error if all are, or if any
 /// fails in a way that the user must mend. Files that are skipped are named on stderr.
-pub async fn list(sites: &[Site]) -> anyhow::Result<(Vec<Listing>, Vec<Unreached>)> {
+pub async fn list(sites: &[Arc<Site>]) -> anyhow::Result<(Vec<Listing>, Vec<Unreached>)> {
     let (mut listings, mut unreached) = (Vec::new(), Vec::new());
-    for (site, listing) in sites.iter().zip(join_all(sites.iter().map(Site::list)).await) {
+    for (site, listing) in sites.iter().zip(join_all(sites.iter().map(|site| site.list())).await) {
         listings.push(match listing {
             Ok(listing) => listing,
             Err(LinkError::Spent) => {

@@ -2,10 +2,12 @@
 
 use std::path::Path;
 
-use framesift_proto::{FrameIndex, Look, Version};
+use framesift_proto::FrameIndex;
 use framesift_server::database::{self, Durability};
 use framesift_vision::Embedding;
 use sqlx::SqlitePool;
+
+use crate::footage::Video;
 
 const MIGRATIONS: &[&str] = &["
     CREATE TABLE frames (
@@ -57,22 +59,24 @@ impl Store {
         database::open(&home.join("store.sqlite"), MIGRATIONS, Durability::Normal).await.map(Self)
     }
 
-    pub async fn frames(
-        &self,
-        version: &Version,
-        look: Look,
-    ) -> Result<Vec<(FrameIndex, Stored)>, StoreError> {
-        let query =
-            sqlx::query_as("SELECT frame, id FROM frames WHERE version = $1 AND look = $2 ORDER BY frame");
-        let rows = query.bind(&version.0).bind(look.to_string()).fetch_all(&self.0).await?;
+    /// The frames of this video that are held, ascending.
+    pub async fn frames(&self, video: &Video) -> Result<Vec<(FrameIndex, Stored)>, StoreError> {
+        let query = sqlx::query_as(
+            "SELECT frame, id FROM frames WHERE version = $1 AND look = $2 AND frame < $3 ORDER BY frame",
+        );
+        let rows = query
+            .bind(&video.info.version.0)
+            .bind(video.look().to_string())
+            .bind(video.info.frames.0 as i64)
+            .fetch_all(&self.0)
+            .await?;
         Ok(rows.into_iter().map(|(frame, id)| (FrameIndex(frame), Stored(id))).collect())
     }
 
     /// If another agent has stored the same picture meanwhile, that one stays.
     pub async fn add_frame(
         &self,
-        version: &Version,
-        look: Look,
+        video: &Video,
         frame: FrameIndex,
         jpeg: &[u8],
     ) -> Result<Stored, StoreError> {
@@ -80,14 +84,10 @@ impl Store {
             "INSERT INTO frames (version, look, frame, jpeg) VALUES ($1, $2, $3, $4)
              ON CONFLICT DO UPDATE SET stored_at = unixepoch() RETURNING id",
         );
+        let query =
+            query.bind(&video.info.version.0).bind(video.look().to_string()).bind(frame.0 as i64).bind(jpeg);
         // Read to the end, since only then does SQLite commit, or report that it could not.
-        let ids: Vec<i64> = query
-            .bind(&version.0)
-            .bind(look.to_string())
-            .bind(frame.0 as i64)
-            .bind(jpeg)
-            .fetch_all(&self.0)
-            .await?;
+        let ids: Vec<i64> = query.fetch_all(&self.0).await?;
         Ok(Stored(*ids.first().ok_or(sqlx::Error::RowNotFound)?))
     }
 

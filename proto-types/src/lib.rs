@@ -16,7 +16,7 @@ pub use listing::{Listing, Skipped, Version, VideoId, VideoInfo};
 pub use look::{Crop, FrameQuery, Look, LookError, MAX_PIXELS, Quality, Size};
 pub use problem::{Problem, ProblemKind};
 pub use timeline::{Span, Stride, Timeline};
-pub use units::{ByteCount, FrameCount, FrameIndex, FrameRange, Seconds};
+pub use units::{ByteCount, FrameCount, FrameIndex, FrameRange, Seconds, Share};
 
 /// Names of the HTTP headers that framesift adds.
 pub mod header {

@@ -2,6 +2,7 @@ use std::fmt;
 
 use base64::Engine;
 use base64::prelude::BASE64_URL_SAFE_NO_PAD;
+use jiff::{SignedDuration, Timestamp};
 use ring::digest::{SHA256, digest};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
@@ -55,9 +56,17 @@ pub struct VideoInfo {
     /// The frames are not evenly spaced: their times are in the timeline.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub uneven: bool,
+    /// When frame 0 was recorded, if the footage has a clock.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<String>, format = DateTime)]
+    pub start_time: Option<Timestamp>,
 }
 
 impl VideoInfo {
+    pub fn clock_at(&self, time: Seconds) -> Option<Timestamp> {
+        self.start_time?.checked_add(SignedDuration::from_micros((time.0 * 1e6).round() as i64)).ok()
+    }
+
     pub fn size(&self) -> Size {
         Size { width: self.width, height: self.height }
     }

@@ -1,7 +1,7 @@
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::{FrameCount, FrameIndex, Seconds};
+use crate::{FrameCount, FrameIndex, FrameRange, Seconds};
 
 /// A pause in the frames is a gap in the recording when it is longer than this and than
 /// `GAP_INTERVALS` frames on either side of it.
@@ -107,6 +107,21 @@ impl Timeline {
             && frames.0 > 0
     }
 
+    pub fn frames(&self) -> FrameCount {
+        FrameCount(self.spans.last().map_or(0, |span| span.end_frame().0))
+    }
+
+    /// From the start of its first frame to the end of its last, less any time without frames.
+    pub fn length_of(&self, range: FrameRange) -> Seconds {
+        let from = self.spans.partition_point(|span| span.end_frame() <= range.first_frame);
+        let touched = self.spans[from..].iter().take_while(|span| span.first_frame <= range.last_frame);
+        let inside = |span: &Span| {
+            range.overlap(FrameRange::new(span.first_frame.0, span.end_frame().0 - 1)).0 as f64
+                * span.interval().0
+        };
+        Seconds(touched.map(inside).sum())
+    }
+
     fn span_of(&self, frame: FrameIndex) -> &Span {
         &self.spans[self.spans.partition_point(|span| span.first_frame <= frame).saturating_sub(1)]
     }
@@ -122,7 +137,7 @@ impl Timeline {
     /// The first frame that starts at `time` or later; the frame count if none does.
     pub fn first_from(&self, time: Seconds) -> FrameIndex {
         let Some(span) = self.spans.get(self.spans.partition_point(|span| span.end_s <= time)) else {
-            return self.spans.last().map_or(FrameIndex(0), Span::end_frame);
+            return FrameIndex(self.frames().0);
         };
         // Times are typed to the millisecond, so half of one late still means this frame.
         let offset = (((time - span.start_s).0 - 5e-4) / span.interval().0).ceil().max(0.0) as u64;

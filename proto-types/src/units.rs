@@ -131,3 +131,20 @@ impl Sub for Seconds {
         Self(self.0 - other.0)
     }
 }
+
+/// A fraction of all frames, from 0 to 1.
+#[derive(Clone, Copy, Debug, PartialEq, PartialOrd, Serialize)]
+pub struct Share(pub f64);
+
+impl Share {
+    /// Rounded down, but not because 0.29 times 100 is a little under 29.
+    pub fn of(self, frames: FrameCount) -> FrameCount {
+        FrameCount((self.0 * frames.0 as f64 * (1.0 + 1e-12)) as u64)
+    }
+}
+
+impl fmt::Display for Share {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}%", (self.0 * 1e10).round() / 1e8)
+    }
+}

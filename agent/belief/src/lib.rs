@@ -2,13 +2,16 @@
 //!
 //! Values in, values out: there is no IO, clock or tensor here. [`hmm`] holds the hidden Markov
 //! chain, [`plan`] finds the frame with the least expected loss, and a [`Policy`] turns scores into
-//! requests over many videos. A [`Summary`] is what the user is told.
+//! requests over many videos. [`fit`] learns their models from labels, and a [`Summary`] is what the user is told.
 
+mod accuracy;
+pub mod fit;
 pub mod hmm;
 pub mod plan;
 pub mod policy;
 mod summary;
 
+pub use accuracy::Accuracy;
 pub use hmm::Axis;
-pub use policy::{Policy, Request, Score};
-pub use summary::{Hit, Summary, strip};
+pub use policy::{Belief, Knowledge, Policy, PolicyName, Request, Score};
+pub use summary::{Hit, Summary, hits, strip};

@@ -3,8 +3,8 @@ use serde_json::json;
 
 use super::Exit;
 use crate::link::Meter;
-use crate::report::{self, Skipped};
-use crate::site::{self, Sources};
+use crate::report;
+use crate::site::{self, Skipped, Sources};
 
 #[derive(clap::Args)]
 pub struct Arguments {

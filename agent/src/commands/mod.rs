@@ -1,6 +1,12 @@
+mod eval;
 mod fetch;
 mod ls;
 mod search;
+mod train;
+
+use std::path::PathBuf;
+
+use crate::budget::Budget;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -8,8 +14,25 @@ pub enum Command {
     Ls(ls::Arguments),
     /// Find when something is in view
     Search(search::Arguments),
+    /// Learn a concept from labelled video
+    Train(train::Arguments),
+    /// Measure accuracy against budget, on labelled video or a trace
+    Eval(eval::Arguments),
     /// Download a network's weights now, instead of when they are first needed
     Fetch(fetch::Arguments),
+}
+
+#[derive(clap::Args)]
+struct LabelArguments {
+    /// A CSV of ranges, or a folder of ImageNet-VID annotations
+    #[arg(long, value_name = "FILE")]
+    labels: Option<PathBuf>,
+    /// The ImageNet-VID classes that make a frame positive [default: the concept's name]
+    #[arg(long, value_name = "A,B", value_delimiter = ',')]
+    classes: Vec<String>,
+    /// What may be spent on fetching every frame from servers: 100% or a number of bytes
+    #[arg(long, allow_hyphen_values = true)]
+    budget: Option<Budget>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -26,6 +49,8 @@ impl Command {
         match self {
             Self::Ls(arguments) => ls::run(arguments).await,
             Self::Search(arguments) => search::run(arguments).await,
+            Self::Train(arguments) => train::run(arguments).await,
+            Self::Eval(arguments) => eval::run(arguments).await,
             Self::Fetch(arguments) => fetch::run(arguments).await,
         }
     }

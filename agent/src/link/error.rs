@@ -22,6 +22,11 @@ pub enum LinkError {
 }
 
 impl LinkError {
+    /// The server's own reason, if it gave one.
+    pub fn kind(&self) -> Option<ProblemKind> {
+        if let Self::Refused(problem) = self { Some(problem.kind) } else { None }
+    }
+
     pub fn may_pass(&self) -> bool {
         match self {
             Self::Unreachable(_) | Self::Broken(_) => true,

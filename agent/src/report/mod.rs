@@ -1,20 +1,22 @@
 //! What a search found and what it cost, and the forms in which that is printed.
 
+pub mod plot;
 mod progress;
 mod table;
 mod text;
 
-use framesift_belief::{Policy, Summary};
-use framesift_proto::{ByteCount, FrameCount, FrameIndex, FrameRange, Limit, Listing, Seconds};
+use framesift_belief::{Belief, Summary};
+use framesift_proto::{ByteCount, FrameCount, FrameIndex, FrameRange, Limit, Seconds};
+use jiff::Timestamp;
 use serde::Serialize;
 
-pub use progress::Progress;
+pub use progress::{Progress, counter};
 pub use text::{clock, csv, grid, json, print, printable};
 
-use crate::eyes::Video;
+use crate::footage::Video;
 use crate::link::{Account, Bill};
 use crate::search::Stopped;
-use crate::site::{Site, Unreached};
+use crate::site::{Site, Skipped, Unreached};
 
 const STRIP_CELLS: u64 = 72;
 
@@ -49,26 +51,50 @@ pub struct VideoReport {
     pub bytes: ByteCount,
     pub frames_seen: FrameCount,
     pub ranges: Vec<Range>,
+    /// For how long the thing is expected to be in view outside the ranges.
+    pub expected_missed_s: Seconds,
+    /// The longest stretch outside the ranges of which no frame was seen.
+    pub longest_unseen: Option<Stretch>,
     #[serde(skip)]
     strip: Vec<f64>,
+}
+
+#[derive(Clone, Copy, Serialize)]
+pub struct Stretch {
+    #[serde(flatten)]
+    pub frames: FrameRange,
+    pub start_s: Seconds,
+    pub end_s: Seconds,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub start_time: Option<Timestamp>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub end_time: Option<Timestamp>,
 }
 
 #[derive(Serialize)]
 pub struct Range {
     #[serde(flatten)]
-    pub frames: FrameRange,
-    pub start_s: Seconds,
-    pub end_s: Seconds,
+    pub stretch: Stretch,
     pub confidence: f64,
     pub best_frame: FrameIndex,
 }
 
 impl VideoReport {
-    pub fn new(policy: &dyn Policy, at: usize, Video { site, info, timeline }: &Video) -> Self {
-        let ranges = Summary::of(policy, at, info.frames).hits.into_iter().map(|hit| Range {
-            frames: hit.frames,
-            start_s: timeline.start_of(hit.frames.first_frame),
-            end_s: timeline.end_of(hit.frames.last_frame),
+    pub fn new(belief: &dyn Belief, at: usize, Video { site, info, timeline }: &Video) -> Self {
+        let stretch = |frames: FrameRange| {
+            let (start_s, end_s) =
+                (timeline.start_of(frames.first_frame), timeline.end_of(frames.last_frame));
+            Stretch {
+                frames,
+                start_s,
+                end_s,
+                start_time: info.clock_at(start_s),
+                end_time: info.clock_at(end_s),
+            }
+        };
+        let summary = Summary::of(belief, at, timeline);
+        let ranges = summary.hits.into_iter().map(|hit| Range {
+            stretch: stretch(hit.frames),
             // Down, so that nothing is ever called certain.
             confidence: (hit.confidence.min(0.999) * 1000.0).floor() / 1000.0,
             best_frame: hit.best_frame,
@@ -79,9 +105,11 @@ impl VideoReport {
             frames: info.frames,
             duration_s: info.duration_s,
             bytes: info.bytes,
-            frames_seen: FrameCount(policy.scores(at).values().flatten().count() as u64),
+            frames_seen: FrameCount(belief.scores(at).values().flatten().count() as u64),
             ranges: ranges.collect(),
-            strip: framesift_belief::strip(policy, at, info.frames, STRIP_CELLS),
+            expected_missed_s: summary.expected_missed.rounded(),
+            longest_unseen: summary.longest_unseen.map(stretch),
+            strip: framesift_belief::strip(belief, at, info.frames, STRIP_CELLS),
         }
     }
 }
@@ -131,23 +159,6 @@ impl Spent {
     }
 }
 
-#[derive(Serialize)]
-pub struct Skipped {
-    source: String,
-    #[serde(flatten)]
-    file: framesift_proto::Skipped,
-}
-
-impl Skipped {
-    pub fn all(sites: &[Site], listings: &[Listing]) -> Vec<Self> {
-        let each = sites.iter().zip(listings);
-        each.flat_map(|(site, listing)| {
-            listing.skipped.iter().map(|file| Self { source: site.name.clone(), file: file.clone() })
-        })
-        .collect()
-    }
-}
-
 pub fn warn_of(unreached: &[Unreached]) {
     for Unreached { source, reason } in unreached {
         tracing::warn!("The result is partial. {}", printable(&format!("{source}: {reason}")));
@@ -173,10 +184,11 @@ impl Report {
                 ],
                 self.ranges().map(|(video, range)| {
                     let [first, last, best] =
-                        [range.frames.first_frame, range.frames.last_frame, range.best_frame]
+                        [range.stretch.frames.first_frame, range.stretch.frames.last_frame, range.best_frame]
                             .map(|frame| frame.to_string());
                     let [start, end, confidence] =
-                        [range.start_s.0, range.end_s.0, range.confidence].map(|number| number.to_string());
+                        [range.stretch.start_s.0, range.stretch.end_s.0, range.confidence]
+                            .map(|number| number.to_string());
                     [
                         video.name.clone(),
                         self.question.clone(),
@@ -193,12 +205,17 @@ impl Report {
             Format::Vtt => Ok(text::web_vtt(self.ranges().map(|(video, range)| {
                 let place = if self.videos.len() > 1 { format!(" in {}", video.name) } else { String::new() };
                 (
-                    range.start_s,
-                    range.end_s,
+                    range.stretch.start_s,
+                    range.stretch.end_s,
                     format!("{}{place} ({})", self.question, text::percent(range.confidence)),
                 )
             }))),
         }
+    }
+
+    /// What was found, what may have been missed, and what it cost.
+    pub fn closing_lines(&self) -> String {
+        table::closing_lines(self)
     }
 
     fn ranges(&self) -> impl Iterator<Item = (&VideoReport, &Range)> {

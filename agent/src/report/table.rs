@@ -1,15 +1,18 @@
-use framesift_proto::{ByteCount, FrameCount};
+use framesift_proto::{ByteCount, FrameCount, Seconds};
 
-use super::text::{clock, grid, percent, printable};
-use super::{Report, VideoReport};
+use super::text::{clock, duration, grid, local_time, percent, printable};
+use super::{Range, Report, Stretch, VideoReport};
 use crate::search::Stopped;
 
 const BARS: [char; 8] = ['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
 
 pub fn render(report: &Report) -> String {
     let many_sources = report.videos.iter().any(|video| video.source != report.videos[0].source);
-    let mut lines: Vec<String> =
-        report.videos.iter().flat_map(|video| video_lines(video, many_sources)).collect();
+    let lines = report.videos.iter().flat_map(|video| video_lines(video, many_sources));
+    lines.chain([closing_lines(report)]).map(|line| line + "\n").collect()
+}
+
+pub fn closing_lines(report: &Report) -> String {
     let found = match report.ranges().count() {
         0 => "No range".to_owned(),
         1 => "1 range".to_owned(),
@@ -21,12 +24,37 @@ pub fn render(report: &Report) -> String {
         Stopped::Interrupted => "it was interrupted",
         Stopped::Unreachable => "the rest could not be reached",
     };
-    lines.push(format!(
-        "{found} found for \"{}\". The search stopped because {why}.",
-        printable(&report.question)
-    ));
-    lines.push(cost(report));
-    lines.join("\n") + "\n"
+    let missed = Seconds(report.videos.iter().map(|video| video.expected_missed_s.0).sum());
+    let unseen = report
+        .videos
+        .iter()
+        .filter_map(|video| video.longest_unseen)
+        .map(length)
+        .reduce(|one, other| if one < other { other } else { one });
+    [
+        format!("{found} found for \"{}\". The search stopped because {why}.", printable(&report.question)),
+        format!("In all, {}.", doubt(missed, unseen)),
+        cost(report),
+    ]
+    .join("\n")
+}
+
+fn length(stretch: Stretch) -> Seconds {
+    stretch.end_s - stretch.start_s
+}
+
+/// Said with every result, so that finding nothing is not taken for there being nothing.
+fn doubt(missed: Seconds, unseen: Option<Seconds>) -> String {
+    let hiding = unseen.map(|unseen| {
+        format!(", and an event of up to {} could hide between the frames seen", duration(unseen))
+    });
+    format!("an expected {} of it is missed{}", duration(missed), hiding.unwrap_or_default())
+}
+
+/// By the user's clock, where the footage has one.
+fn ends(stretch: Stretch) -> [String; 2] {
+    [(stretch.start_s, stretch.start_time), (stretch.end_s, stretch.end_time)]
+        .map(|(elapsed, time)| time.map_or_else(|| clock(elapsed), local_time))
 }
 
 fn video_lines(video: &VideoReport, with_source: bool) -> Vec<String> {
@@ -44,16 +72,16 @@ fn video_lines(video: &VideoReport, with_source: bool) -> Vec<String> {
         format!("  {strip}"),
     ];
     if video.ranges.is_empty() {
-        lines.push("  nothing found".to_owned());
+        lines.push("  nothing found in the frames seen".to_owned());
     } else {
-        let rows = video.ranges.iter().map(|range| {
-            let frames = format!("{}-{}", range.frames.first_frame, range.frames.last_frame);
+        let rows = video.ranges.iter().map(|Range { stretch, confidence, best_frame }| {
+            let [from, to] = ends(*stretch);
             [
-                clock(range.start_s),
-                clock(range.end_s),
-                frames,
-                percent(range.confidence),
-                range.best_frame.to_string(),
+                from,
+                to,
+                format!("{}-{}", stretch.frames.first_frame, stretch.frames.last_frame),
+                percent(*confidence),
+                best_frame.to_string(),
             ]
         });
         lines.extend(
@@ -62,6 +90,14 @@ fn video_lines(video: &VideoReport, with_source: bool) -> Vec<String> {
                 .map(|line| format!("  {line}")),
         );
     }
+    let unseen = video.longest_unseen.map(|unseen| {
+        format!("; longest stretch unseen: {} from {}", duration(length(unseen)), ends(unseen)[0])
+    });
+    lines.push(format!(
+        "  expected missed: {}{}",
+        duration(video.expected_missed_s),
+        unseen.unwrap_or_default()
+    ));
     lines.push(String::new());
     lines
 }

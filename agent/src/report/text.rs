@@ -32,6 +32,21 @@ pub fn clock(time: Seconds) -> String {
     if hours > 0 { format!("{hours}:{minutes:02}:{seconds}") } else { format!("{minutes}:{seconds}") }
 }
 
+/// In the user's time zone. The offset tells the two hours of a clock change apart.
+pub fn local_time(time: jiff::Timestamp) -> String {
+    time.to_zoned_datetime(jiff::tz::TimeZone::system()).strftime("%Y-%m-%d %H:%M:%S%.1f%:z").to_string()
+}
+
+/// Rounded up, so that a little never reads as none.
+pub fn duration(length: Seconds) -> String {
+    let (amount, unit) = match length.0 {
+        ..120.0 => (length.0, "s"),
+        ..7200.0 => (length.0 / 60.0, "min"),
+        _ => (length.0 / 3600.0, "h"),
+    };
+    format!("{:.1} {unit}", ((amount * 10.0 - 1e-6).ceil() / 10.0).abs())
+}
+
 pub fn percent(probability: f64) -> String {
     format!("{:.0}%", (probability * 100.0).floor())
 }

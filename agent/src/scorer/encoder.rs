@@ -9,7 +9,13 @@ use crate::store::{Store, Stored, WeightsId};
 /// No look that the agent asks for is larger, so a reply cannot make it decode a bomb.
 const LARGEST_SIDE: u32 = 4096;
 
-/// An image network over the store's pictures.
+/// A JPEG of a frame.
+pub enum Shot {
+    Stored(Stored),
+    Loose(bytes::Bytes),
+}
+
+/// An image network, and the store that keeps its embeddings.
 pub struct Encoder {
     pub network: Network,
     pub vision: Vision,
@@ -31,20 +37,33 @@ impl Encoder {
         })
     }
 
-    pub async fn features(&self, stored: Stored) -> anyhow::Result<Features> {
-        let picture =
-            decode_jpeg(&self.store.jpeg(stored).await?).context("a picture in the store is damaged")?;
-        Ok(self.vision.features(Picture::new(picture)).await?)
-    }
-
-    /// Computed once for each picture.
-    pub async fn embedding(&self, stored: Stored) -> anyhow::Result<Embedding> {
+    /// For a stored picture it is computed once.
+    pub async fn embedding(&self, shot: &Shot) -> anyhow::Result<Embedding> {
+        let Shot::Stored(stored) = *shot else { return Ok(self.features(shot).await?.embedding()) };
         if let Some(known) = self.store.embedding(stored, &self.weights_id).await? {
             return Ok(known);
         }
-        let embedding = self.features(stored).await?.embedding();
+        let embedding = self.features(shot).await?.embedding();
         self.store.add_embedding(stored, &self.weights_id, &embedding).await?;
         Ok(embedding)
+    }
+
+    /// What a trained head reads: ResNet's whole map, or SigLIP's one embedding.
+    pub async fn for_head(&self, shot: &Shot) -> anyhow::Result<Features> {
+        match self.network {
+            Network::Resnet18 => self.features(shot).await,
+            Network::Siglip => self.embedding(shot).await.map(Features::from),
+        }
+    }
+
+    async fn features(&self, shot: &Shot) -> anyhow::Result<Features> {
+        let picture = match shot {
+            Shot::Stored(stored) => {
+                decode_jpeg(&self.store.jpeg(*stored).await?).context("a picture in the store is damaged")?
+            }
+            Shot::Loose(jpeg) => decode_jpeg(jpeg)?,
+        };
+        Ok(self.vision.features(Picture::new(picture)).await?)
     }
 }
 

@@ -16,6 +16,14 @@ impl Features {
     }
 }
 
+/// One position, with channels of about the size of ResNet's, so that one learning rate suits both.
+impl From<Embedding> for Features {
+    fn from(Embedding(values): Embedding) -> Self {
+        let channels = values.len();
+        Self { channels, values: values.into_iter().map(|value| value * (channels as f32).sqrt()).collect() }
+    }
+}
+
 /// A point in a network's space of meanings.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Embedding(pub Vec<f32>);

@@ -4,6 +4,7 @@
 
 mod device;
 mod embedding;
+mod head;
 mod hub;
 mod network;
 mod picture;
@@ -17,6 +18,7 @@ use std::path::PathBuf;
 
 pub use device::{Backend, DeviceChoice};
 pub use embedding::{Embedding, Features};
+pub use head::{EPOCHS, Example, Head};
 pub use hub::ModelFile;
 pub use network::{ImageNetwork, Network};
 pub use picture::Picture;

@@ -17,6 +17,13 @@ pub enum Network {
 }
 
 impl Network {
+    pub fn channels(self) -> usize {
+        match self {
+            Self::Resnet18 => 512,
+            Self::Siglip => 768,
+        }
+    }
+
     pub fn weights(self) -> ModelFile {
         match self {
             Self::Resnet18 => ModelFile::RESNET_WEIGHTS,

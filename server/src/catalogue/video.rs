@@ -90,6 +90,7 @@ impl Video {
             height: size.height,
             version,
             bytes,
+            start_time: None,
             uneven: times
                 .iter()
                 .enumerate()

@@ -49,7 +49,7 @@ impl Clip {
         // An interlaced picture may be two packets. And timestamps that never go back, in a stream
         // that may reorder, were made up by whatever wrapped a raw stream.
         let reorders = reader.reorders();
-        let expected = expected.filter(|order| !first.is_interlaced() && !(reorders && order.is_sorted()));
+        let expected = expected.filter(|order| !(first.is_interlaced() || reorders && order.is_sorted()));
         let checked = match &expected {
             Some(expected) => {
                 let (opening, ended) =

@@ -23,6 +23,8 @@ pub struct Reader {
     ahead: Option<Packet>,
     /// The packet of the last picture that came out.
     last_out: Option<PacketIndex>,
+    /// The frame that was asked for last. No later one has been skipped, or has come out yet.
+    last_frame: Option<FrameIndex>,
     /// The entrance by which the decoder came to `next`, while it can go on from there.
     entered: Option<usize>,
     /// A packet was refused, or a picture concealed, since that entrance.
@@ -39,6 +41,7 @@ impl Reader {
             next: PacketIndex(0),
             ahead: None,
             last_out: None,
+            last_frame: None,
             entered: Some(0),
             met_damage: false,
         })
@@ -68,9 +71,11 @@ impl Reader {
     pub fn distance_to(&self, clip: &Clip, frame: FrameIndex) -> Option<u32> {
         let entrance = clip.entrance_for(frame);
         let on_the_way = self.entered? <= entrance && clip.entrances[entrance].packet <= self.next;
-        let fresh =
-            self.next.0 == 0 || (clip.whole_pictures && !self.met_damage) || self.entered == Some(entrance);
-        clip.packet_of(frame).0.checked_sub(self.next.0).filter(|_| on_the_way && fresh)
+        let is_ahead = self
+            .last_frame
+            .map_or(self.next.0 == 0, |last| last < frame && clip.packet_of(last) != clip.packet_of(frame));
+        let is_sound = !self.met_damage || self.entered == Some(entrance);
+        (on_the_way && is_ahead && is_sound).then(|| clip.packet_of(frame).0.saturating_sub(self.next.0))
     }
 
     pub fn picture(
@@ -90,6 +95,7 @@ impl Reader {
             self.enter(clip, entrance.saturating_sub(1), deadline)?;
             picture = self.decode_until(clip, frame, false, deadline)?;
         }
+        self.last_frame = picture.as_ref().map(|_| frame);
         picture.filter(|picture| !is_damaged(picture)).ok_or(DecodeError::Damaged)
     }
 
@@ -120,7 +126,12 @@ impl Reader {
                 Received::Picture(packet, _) => earlier -= usize::from(packet == target),
                 Received::Hungry if drain && self.next > target => self.finish(),
                 Received::Hungry => {
-                    self.decoder.skip_frame(if hurry && self.next != target {
+                    // Later frames stay in the decoder, for whoever reads on.
+                    let to_come = clip.packets[frame.0 as usize..]
+                        .iter()
+                        .take(MAX_DELAY as usize)
+                        .any(|packet| *packet == self.next);
+                    self.decoder.skip_frame(if hurry && !to_come {
                         Discard::NonReference
                     } else {
                         Discard::Default

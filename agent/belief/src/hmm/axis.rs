@@ -49,7 +49,7 @@ impl Axis {
                 first = end;
             }
         }
-        Self { pieces, frames: FrameCount(timeline.spans.last().map_or(0, |span| span.end_frame().0)) }
+        Self { pieces, frames: timeline.frames() }
     }
 
     pub fn frames(&self) -> FrameCount {

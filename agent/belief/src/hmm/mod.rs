@@ -10,6 +10,7 @@ pub(crate) use chain::Edge;
 pub use chain::{Chain, Evidence, Forgetting};
 pub use dynamics::Dynamics;
 pub use emission::Emission;
+pub(crate) use emission::bracket;
 
 /// One number for each hidden state.
 pub type PerState<const K: usize> = nalgebra::SVector<f64, K>;

@@ -66,12 +66,13 @@ impl Precision {
         forgetting: Forgetting { tolerance: 1e-4, reach: usize::MAX },
         spread: 1e-5,
     };
-    /// A step takes about the same time however many frames and observations there are.
+    /// A step takes about the same time however many frames and observations there are. Finer
+    /// settings make the default policy no more accurate.
     pub const QUICK: Self = Self {
         sums: Grain { smallest: 7, growth: 3.0 },
-        candidates: Grain { smallest: 7, growth: 6.0 },
-        resolution: 0.15,
-        forgetting: Forgetting { tolerance: 0.01, reach: 8 },
+        candidates: Grain { smallest: 26, growth: 12.0 },
+        resolution: 0.5,
+        forgetting: Forgetting { tolerance: 0.01, reach: 4 },
         spread: 0.01,
     };
 }

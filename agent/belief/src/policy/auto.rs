@@ -1,35 +1,41 @@
+//! The default policy: one budget over all videos, spent where it removes the most squared loss.
+
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use framesift_proto::FrameIndex;
 
-use super::{Policy, Request, Score, Scores};
-use crate::hmm::{Axis, Dynamics, Evidence, PerState};
+use super::durations::Durations;
+use super::{Belief, Finished, Policy, Request, Score, Scores, answered};
+use crate::hmm::{Axis, Chain, Dynamics, Evidence, PerState};
 use crate::plan::{Loss, Objective, Planner, Precision};
 
 /// The model is revised whenever the observations have grown by this factor, so that revising
 /// costs a constant time for each observation.
 const REVISION_GROWTH: f64 = 1.25;
-/// A look that is expected to remove less loss than this, in frames, is not worth asking for.
-const NEGLIGIBLE_GAIN: f64 = 1e-3;
+/// A look that is expected to remove less loss than this, in frames, would not change the answer.
+const NEGLIGIBLE_GAIN: f64 = 0.01;
 
 /// What [`Auto`] assumes about footage and scores.
-pub trait Model<const K: usize>: Send {
-    fn dynamics(&self) -> Arc<Dynamics<K>>;
+pub(super) trait Model<const K: usize>: Clone + Send {
+    /// By how many factors of two the footage's durations typically differ from the usual ones.
+    const DOUBT: f64;
+
+    fn dynamics(&self, durations: Durations) -> Dynamics<K>;
 
     /// For each outcome of a look, its probability in each state.
     fn outcomes(&self) -> Arc<[PerState<K>]>;
 
     fn likelihood(&self, video: usize, score: Score) -> PerState<K>;
 
-    /// Learns from all that was seen.
-    fn revise(&mut self, _videos: &[(&Axis, &Scores)]) {}
+    /// Learns how to read one video's scores from those seen so far.
+    fn revise(&mut self, _video: usize, _scores: &Scores) {}
 }
 
-/// The default policy: one budget over all videos, spent where it removes the most squared loss.
-pub struct Auto<const K: usize, M> {
+pub(super) struct Auto<const K: usize, M> {
     model: M,
+    durations: Durations,
     videos: Vec<Video<K>>,
     /// Each video's best gain for its price.
     ranked: BTreeSet<(u64, Reverse<usize>)>,
@@ -54,19 +60,31 @@ impl<const K: usize> Video<K> {
     }
 }
 
+fn evidence<const K: usize>(
+    model: &impl Model<K>,
+    video: usize,
+    scores: &Scores,
+) -> impl Iterator<Item = (FrameIndex, Evidence<K>)> {
+    scores.iter().map(move |(frame, score)| {
+        (*frame, score.map_or(Evidence::Pending, |score| Evidence::Seen(model.likelihood(video, score))))
+    })
+}
+
 impl<const K: usize, M: Model<K>> Auto<K, M> {
     pub fn new(model: M, axes: Vec<Axis>) -> Self {
         let objective =
             Objective { outcomes: model.outcomes(), loss: Loss::Squared, precision: Precision::QUICK };
-        let videos = axes.into_iter().map(|axis| Video {
-            planner: Planner::new(model.dynamics(), axis, objective.clone()),
+        let durations = Durations::default();
+        let dynamics = Arc::new(model.dynamics(durations));
+        let video = |axis| Video {
+            planner: Planner::new(dynamics.clone(), axis, objective.clone()),
             scores: Scores::new(),
             price: 1.0,
-        });
-        let videos: Vec<_> = videos.collect();
+        };
+        let videos: Vec<_> = axes.into_iter().map(video).collect();
         let ranked =
             videos.iter().enumerate().filter_map(|(at, video)| Some((video.value()?, Reverse(at)))).collect();
-        Self { model, videos, ranked, unannounced: Vec::new(), observed: 0, revised_at: 0 }
+        Self { model, durations, videos, ranked, unannounced: Vec::new(), observed: 0, revised_at: 0 }
     }
 
     fn update(&mut self, at: usize, change: impl FnOnce(&mut Video<K>, &M)) {
@@ -77,62 +95,91 @@ impl<const K: usize, M: Model<K>> Auto<K, M> {
         change(video, &self.model);
         self.ranked.extend(video.value().map(|value| (value, Reverse(at))));
     }
+
+    fn is_revision_due(&self) -> bool {
+        self.observed > self.revised_at && self.observed as f64 >= REVISION_GROWTH * self.revised_at as f64
+    }
+
+    /// The model and durations that best explain all that was seen.
+    fn revised(&self) -> (M, Durations) {
+        let mut model = self.model.clone();
+        self.videos.iter().enumerate().for_each(|(at, video)| model.revise(at, &video.scores));
+        let log_evidence = |durations| {
+            let dynamics = model.dynamics(durations);
+            let each = self.videos.iter().enumerate().map(|(at, video)| {
+                let seen = answered(&video.scores).map(|(frame, score)| (frame, model.likelihood(at, score)));
+                Chain::log_evidence(&dynamics, video.planner.chain().axis(), seen)
+            });
+            each.sum()
+        };
+        let durations = self.durations.most_probable(M::DOUBT, log_evidence);
+        (model, durations)
+    }
+
+    fn revise(&mut self) {
+        (self.model, self.durations) = self.revised();
+        self.revised_at = self.observed;
+        let dynamics = Arc::new(self.model.dynamics(self.durations));
+        for at in 0..self.videos.len() {
+            self.update(at, |video, model| {
+                video.planner.reset(dynamics.clone(), evidence(model, at, &video.scores))
+            });
+        }
+    }
 }
 
 impl<const K: usize, M: Model<K>> Policy for Auto<K, M> {
-    fn request(&mut self) -> Option<Request> {
+    fn request(&mut self) -> Result<Request, Finished> {
         for Request { video, frame } in std::mem::take(&mut self.unannounced) {
             self.update(video, |video, _| video.planner.record(frame, Evidence::Pending));
         }
-        if self.observed as f64 >= REVISION_GROWTH * self.revised_at as f64 || self.ranked.is_empty() {
-            self.settle();
+        if self.is_revision_due() || (self.ranked.is_empty() && self.observed > self.revised_at) {
+            self.revise();
         }
-        let &(_, Reverse(video)) = self.ranked.last()?;
-        let request = Request { video, frame: self.videos[video].planner.best()?.frame };
+        let &(_, Reverse(video)) = self.ranked.last().ok_or(Finished::Settled)?;
+        let request =
+            Request { video, frame: self.videos[video].planner.best().ok_or(Finished::Settled)?.frame };
         self.videos[video].scores.insert(request.frame, None);
         self.unannounced.push(request);
-        Some(request)
+        Ok(request)
     }
 
-    fn observe(&mut self, request: Request, score: Score) {
-        self.unannounced.retain(|waiting| *waiting != request);
+    fn observe(&mut self, Request { video: at, frame }: Request, score: Score) {
+        self.unannounced.retain(|waiting| (waiting.video, waiting.frame) != (at, frame));
+        self.videos[at].scores.insert(frame, Some(score));
         self.observed += 1;
-        self.update(request.video, |video, model| {
-            video.scores.insert(request.frame, Some(score));
-            video.planner.record(request.frame, Evidence::Seen(model.likelihood(request.video, score)));
-        });
+        // A revision plans everything afresh.
+        if !self.is_revision_due() {
+            self.update(at, |video, model| {
+                video.planner.record(frame, Evidence::Seen(model.likelihood(at, score)))
+            });
+        }
     }
 
     fn set_price(&mut self, video: usize, price: f64) {
         self.update(video, |video, _| video.price = price);
     }
 
-    fn settle(&mut self) {
-        if self.revised_at == self.observed {
-            return;
-        }
-        self.revised_at = self.observed;
-        let seen: Vec<_> =
-            self.videos.iter().map(|video| (video.planner.chain().axis(), &video.scores)).collect();
-        self.model.revise(&seen);
-        for at in 0..self.videos.len() {
-            self.update(at, |video, model| {
-                let evidence = video.scores.iter().map(|(frame, score)| {
-                    (
-                        *frame,
-                        score.map_or(Evidence::Pending, |score| Evidence::Seen(model.likelihood(at, score))),
-                    )
-                });
-                video.planner.reset(model.dynamics(), evidence);
-            });
-        }
+    fn belief(&self) -> Box<dyn Belief + '_> {
+        let (model, durations) = self.revised();
+        let dynamics = Arc::new(model.dynamics(durations));
+        let videos = self.videos.iter().enumerate().map(|(at, video)| {
+            let mut chain = Chain::new(dynamics.clone(), video.planner.chain().axis().clone());
+            chain.reset(dynamics.clone(), evidence(&model, at, &video.scores));
+            (chain, &video.scores)
+        });
+        Box::new(Chains(videos.collect()))
     }
+}
 
+struct Chains<'a, const K: usize>(Vec<(Chain<K>, &'a Scores)>);
+
+impl<const K: usize> Belief for Chains<'_, K> {
     fn probability(&self, video: usize, frame: FrameIndex) -> f64 {
-        self.videos[video].planner.chain().probability(frame)
+        self.0[video].0.probability(frame)
     }
 
     fn scores(&self, video: usize) -> &Scores {
-        &self.videos[video].scores
+        self.0[video].1
     }
 }

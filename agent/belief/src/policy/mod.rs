@@ -1,6 +1,12 @@
 //! Ways to spend one budget over many videos.
 
 mod auto;
+mod baseline;
+mod choice;
+mod durations;
+mod fitted;
+mod paper;
+mod quota;
 mod unlabelled;
 
 use std::collections::BTreeMap;
@@ -8,8 +14,9 @@ use std::collections::BTreeMap;
 use framesift_proto::FrameIndex;
 use serde::{Deserialize, Serialize};
 
-pub use auto::{Auto, Model};
-pub use unlabelled::{Scale, Unlabelled};
+pub use choice::{Knowledge, PolicyName};
+pub use paper::CLIP_FRAMES;
+pub use unlabelled::Scale;
 
 /// A scorer's verdict on one frame. Higher is likelier; it is not a probability.
 #[derive(Clone, Copy, Debug, PartialEq, PartialOrd, Serialize, Deserialize)]
@@ -26,16 +33,32 @@ pub struct Request {
 /// The frames of one video that were asked for, and the scores of those that came.
 pub type Scores = BTreeMap<FrameIndex, Option<Score>>;
 
-pub(crate) fn answered(scores: &Scores) -> impl DoubleEndedIterator<Item = (FrameIndex, Score)> + Clone {
+pub fn answered(scores: &Scores) -> impl DoubleEndedIterator<Item = (FrameIndex, Score)> + Clone {
     scores.iter().filter_map(|(frame, score)| Some((*frame, (*score)?)))
 }
 
-/// Decides what to ask for, and says what the answers imply.
+/// What the answers so far imply.
+pub trait Belief {
+    /// The probability that the thing is in view.
+    fn probability(&self, video: usize, frame: FrameIndex) -> f64;
+
+    fn scores(&self, video: usize) -> &Scores;
+}
+
+/// Why a policy asks for nothing more.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Finished {
+    /// No frame that can be had is likely to change the answer.
+    Settled,
+    /// Each video has had its share.
+    OutOfTurns,
+}
+
+/// Decides what to ask for.
 pub trait Policy: Send {
-    /// The frame to ask for now, or `None` when no other is worth its price. Until it is observed
-    /// the frame is pending, and later requests are planned around it; one that cannot be had is
-    /// simply left so.
-    fn request(&mut self) -> Option<Request>;
+    /// The frame to ask for now. Until it is observed the frame is pending, and later requests are
+    /// planned around it; one that cannot be had is simply left so.
+    fn request(&mut self) -> Result<Request, Finished>;
 
     /// Takes a score, asked for or not. It replaces an earlier one of the same frame.
     fn observe(&mut self, request: Request, score: Score);
@@ -44,11 +67,6 @@ pub trait Policy: Send {
     /// infinite price means that it cannot be had at all.
     fn set_price(&mut self, video: usize, price: f64);
 
-    /// Brings every belief fully up to date, before results are read.
-    fn settle(&mut self);
-
-    /// The probability that the thing is in view.
-    fn probability(&self, video: usize, frame: FrameIndex) -> f64;
-
-    fn scores(&self, video: usize) -> &Scores;
+    /// Exact and up to date, in time that follows the observations. It changes no later request.
+    fn belief(&self) -> Box<dyn Belief + '_>;
 }

@@ -4,8 +4,10 @@ use std::sync::Arc;
 
 use framesift_proto::Seconds;
 
-use super::{Model, Score, Scores, answered};
-use crate::hmm::{Axis, Chain, Dynamics, Emission, PerState, Transitions};
+use super::auto::Model;
+use super::durations::Durations;
+use super::{Score, Scores, answered};
+use crate::hmm::{Dynamics, Emission, PerState, Transitions};
 
 const STATES: usize = 6;
 /// Absent, and for a long time. It lets a dead camera give its budget to the others.
@@ -61,18 +63,36 @@ impl Scale {
     }
 }
 
-/// How long things last, as powers of two times the usual.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-struct Durations {
-    events: i32,
-    lulls: i32,
+/// Starts from what is usual, and learns each camera's resting score and how long events and the
+/// lulls between them last.
+#[derive(Clone)]
+pub(super) struct Unlabelled {
+    scale: Scale,
+    emission: Emission<STATES>,
+    cuts: Vec<f64>,
 }
 
-impl Durations {
-    const RANGE: std::ops::RangeInclusive<i32> = -3..=10;
+impl Unlabelled {
+    pub fn new(scale: Scale) -> Self {
+        // The two ends also stand for all scores beyond them.
+        let scores: Vec<f64> = (-3..=3).map(f64::from).collect();
+        let mass = |score: f64, (mean, deviation): (f64, f64)| -> f64 {
+            let covered = (-12..=12).map(f64::from).filter(|point| point.clamp(-3.0, 3.0) == score);
+            covered.map(|point| (-0.5 * ((point - mean) / deviation).powi(2)).exp() / deviation).sum()
+        };
+        let weights: Vec<PerState<STATES>> = scores
+            .iter()
+            .map(|&score| SCORES.map(|state| mass(score, state) + OUTLIERS / 3.0).into())
+            .collect();
+        Self { scale, emission: Emission::new(scores, &weights), cuts: Vec::new() }
+    }
+}
 
-    fn dynamics(self) -> Dynamics<STATES> {
-        let (event, lull) = (2_f64.powi(self.events), 2_f64.powi(self.lulls));
+impl Model<STATES> for Unlabelled {
+    const DOUBT: f64 = 2.0;
+
+    fn dynamics(&self, durations: Durations) -> Dynamics<STATES> {
+        let (event, lull) = (durations.events(), durations.lulls());
         // Each state's mean stay in seconds, and where it leads.
         let exits: [(usize, f64, &[(usize, f64)]); STATES] = [
             (
@@ -100,61 +120,6 @@ impl Durations {
         Dynamics::new(INITIAL.into(), transitions, STEP, POSITIVE)
     }
 
-    /// A factor of four from the usual is one standard deviation.
-    fn log_prior(self) -> f64 {
-        -f64::from(self.events.pow(2) + self.lulls.pow(2)) / 8.0
-    }
-
-    fn neighbours(self) -> impl Iterator<Item = Self> {
-        [(1, 0), (-1, 0), (0, 1), (0, -1)]
-            .map(|(events, lulls)| Self { events: self.events + events, lulls: self.lulls + lulls })
-            .into_iter()
-            .filter(|next| Self::RANGE.contains(&next.events) && Self::RANGE.contains(&next.lulls))
-    }
-}
-
-/// Starts from what is usual, and learns each camera's resting score and how long events and the
-/// lulls between them last.
-pub struct Unlabelled {
-    scale: Scale,
-    emission: Emission<STATES>,
-    cuts: Vec<f64>,
-    durations: Durations,
-    dynamics: Arc<Dynamics<STATES>>,
-}
-
-impl Unlabelled {
-    pub fn new(scale: Scale) -> Self {
-        // The two ends also stand for all scores beyond them.
-        let scores: Vec<f64> = (-3..=3).map(f64::from).collect();
-        let mass = |score: f64, (mean, deviation): (f64, f64)| -> f64 {
-            let covered = (-12..=12).map(f64::from).filter(|point| point.clamp(-3.0, 3.0) == score);
-            covered.map(|point| (-0.5 * ((point - mean) / deviation).powi(2)).exp() / deviation).sum()
-        };
-        let weights: Vec<PerState<STATES>> = scores
-            .iter()
-            .map(|&score| SCORES.map(|state| mass(score, state) + OUTLIERS / 3.0).into())
-            .collect();
-        let durations = Durations::default();
-        let dynamics = Arc::new(durations.dynamics());
-        Self { scale, emission: Emission::new(scores, &weights), cuts: Vec::new(), durations, dynamics }
-    }
-
-    fn log_posterior(&self, durations: Durations, videos: &[(&Axis, &Scores)]) -> f64 {
-        let dynamics = durations.dynamics();
-        let evidence = videos.iter().enumerate().map(|(video, (axis, scores))| {
-            let seen = answered(scores).map(|(frame, score)| (frame, self.likelihood(video, score)));
-            Chain::log_evidence(&dynamics, axis, seen)
-        });
-        durations.log_prior() + evidence.sum::<f64>()
-    }
-}
-
-impl Model<STATES> for Unlabelled {
-    fn dynamics(&self) -> Arc<Dynamics<STATES>> {
-        self.dynamics.clone()
-    }
-
     fn outcomes(&self) -> Arc<[PerState<STATES>]> {
         self.emission.outcomes().into()
     }
@@ -164,15 +129,8 @@ impl Model<STATES> for Unlabelled {
         self.emission.likelihood((score.0 - cut) / self.scale.unit)
     }
 
-    fn revise(&mut self, videos: &[(&Axis, &Scores)]) {
-        self.cuts = videos.iter().map(|(_, scores)| self.scale.cut(scores)).collect();
-        let mut best = self.log_posterior(self.durations, videos);
-        while let Some((better, durations)) = (self.durations.neighbours())
-            .map(|durations| (self.log_posterior(durations, videos), durations))
-            .find(|(posterior, _)| *posterior > best)
-        {
-            (best, self.durations) = (better, durations);
-        }
-        self.dynamics = Arc::new(self.durations.dynamics());
+    fn revise(&mut self, video: usize, scores: &Scores) {
+        self.cuts.resize(self.cuts.len().max(video + 1), self.scale.threshold);
+        self.cuts[video] = self.scale.cut(scores);
     }
 }

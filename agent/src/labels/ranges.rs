@@ -1,0 +1,170 @@
+//! Labels as a table of ranges: a row for each time that a concept is in view.
+
+use std::collections::{BTreeSet, HashMap};
+use std::ops::Range;
+use std::path::Path;
+
+use anyhow::{bail, ensure};
+
+use super::sheet::{Cell, Sheet};
+use super::{numbers, times};
+use crate::footage::Video;
+
+const VIDEO: &[&str] = &["video", "camera", "file", "filename", "file_name", "clip"];
+const CONCEPT: &[&str] = &["concept", "label", "class"];
+const FRAMES: [&[&str]; 2] = [&["first_frame", "start_frame"], &["last_frame", "end_frame"]];
+const TIMES: [&[&str]; 2] = [
+    &["start_time", "start_s", "start_seconds", "start", "from"],
+    &["end_time", "end_s", "end_seconds", "end", "to"],
+];
+
+/// For each video, each frame's label. A video without a row for the concept never shows it.
+pub fn read(path: &Path, concept: &str, videos: &[Video]) -> anyhow::Result<Vec<Vec<bool>>> {
+    let sheet = Sheet::read(path, VIDEO)?;
+    let (names, concepts) = (sheet.required(VIDEO)?, sheet.column(CONCEPT)?);
+    let wanted = rows_of(concept, concepts.as_deref(), &names)?;
+    let of_rows = videos_of(&names, videos)?;
+
+    let mut labels: Vec<Vec<bool>> =
+        videos.iter().map(|video| vec![false; video.info.frames.0 as usize]).collect();
+    let rows: Vec<(usize, usize)> = wanted.into_iter().filter_map(|row| Some((row, of_rows[row]?))).collect();
+    for ((_, video), frames) in rows.iter().zip(ranges(&sheet, &rows, videos)?) {
+        labels[*video][frames.start as usize..frames.end as usize].fill(true);
+    }
+    Ok(labels)
+}
+
+/// So that `A car` finds the rows of `car`.
+fn plain(concept: &str) -> String {
+    let concept = concept.to_lowercase().split_whitespace().collect::<Vec<_>>().join(" ");
+    ["a ", "an ", "the "]
+        .iter()
+        .find_map(|article| concept.strip_prefix(article))
+        .unwrap_or(&concept)
+        .to_owned()
+}
+
+fn rows_of(concept: &str, concepts: Option<&[Cell]>, names: &[Cell]) -> anyhow::Result<Vec<usize>> {
+    ensure!(!names.is_empty(), "it has no rows below its header");
+    if let Some(empty) = names.iter().chain(concepts.unwrap_or_default()).find(|cell| cell.text.is_empty()) {
+        return Err(empty.error("is empty"));
+    }
+    let Some(concepts) = concepts else { return Ok((0..names.len()).collect()) };
+    let wanted = plain(concept);
+    let rows: Vec<usize> = (0..names.len()).filter(|row| plain(concepts[*row].text) == wanted).collect();
+    let known: BTreeSet<_> = concepts.iter().map(|cell| plain(cell.text)).collect();
+    ensure!(
+        !rows.is_empty(),
+        "it has no row for {concept:?}, only for {:?}",
+        known.iter().take(20).collect::<Vec<_>>()
+    );
+    Ok(rows)
+}
+
+/// The video that each row names, if it is among these.
+fn videos_of(names: &[Cell], videos: &[Video]) -> anyhow::Result<Vec<Option<usize>>> {
+    fn file(name: &str) -> &str {
+        name.rsplit(['/', '\\']).next().unwrap_or(name)
+    }
+    // Each looser than the last. The first under which a name is known decides.
+    let spellings: [fn(&str) -> String; 4] = [
+        str::to_owned,
+        |name| name.to_lowercase().replace('\\', "/"),
+        |name| file(name).to_lowercase(),
+        |name| file(name).rsplit_once('.').map_or(file(name), |(stem, _)| stem).to_lowercase(),
+    ];
+    let indexes = spellings.map(|spell| {
+        let mut index: HashMap<String, Vec<usize>> = HashMap::new();
+        videos
+            .iter()
+            .enumerate()
+            .for_each(|(at, video)| index.entry(spell(&video.info.name)).or_default().push(at));
+        index
+    });
+    let mut named_as: HashMap<usize, (usize, &str)> = HashMap::new();
+    let mut found = Vec::new();
+    for cell in names {
+        // A row that gives an extension means that one.
+        let has_extension = file(cell.text).contains('.');
+        let mut matches = spellings.iter().zip(&indexes).take(4 - usize::from(has_extension)).enumerate();
+        found.push(
+            match matches.find_map(|(looseness, (spell, index))| {
+                Some((looseness, index.get(&spell(cell.text))?.as_slice()))
+            }) {
+                None => None,
+                Some((looseness, &[video])) => {
+                    let (known_looseness, known) = *named_as.entry(video).or_insert((looseness, cell.text));
+                    let folders_differ = known.contains(['/', '\\'])
+                        && cell.text.contains(['/', '\\'])
+                        && spellings[1](known) != spellings[1](cell.text);
+                    if folders_differ && looseness.max(known_looseness) > 1 {
+                        return Err(cell.error(format_args!(
+                            "and {known:?} could both be the source's {:?}",
+                            videos[video].info.name
+                        )));
+                    }
+                    Some(video)
+                }
+                Some(_) => return Err(cell.error("could be more than one of the videos")),
+            },
+        );
+    }
+
+    let unnamed: Vec<_> = (0..videos.len())
+        .filter(|video| !named_as.contains_key(video))
+        .map(|video| &videos[video].info.name)
+        .collect();
+    match (unnamed.first(), names.iter().zip(&found).find(|(_, video)| video.is_none())) {
+        // Likely a misspelling, which would turn a video's events into negative examples.
+        (Some(name), Some((cell, _))) => {
+            return Err(cell.error(format_args!("is not among the videos, while {name:?} has no row")));
+        }
+        (Some(name), None) => {
+            tracing::info!("Videos without any row count as empty: {name:?} and {} more.", unnamed.len() - 1)
+        }
+        (None, _) => {}
+    }
+    Ok(found)
+}
+
+/// The frames of each of these rows, in its video.
+fn ranges(sheet: &Sheet, rows: &[(usize, usize)], videos: &[Video]) -> anyhow::Result<Vec<Range<u64>>> {
+    let by_frame = sheet.column(FRAMES[0])?.is_some();
+    if !by_frame && sheet.column(TIMES[0])?.is_none() {
+        bail!(
+            "it needs the columns first_frame and last_frame, start_s and end_s, or start_time and end_time"
+        );
+    }
+    let [starts, ends] = if by_frame { FRAMES } else { TIMES }.map(|names| sheet.required(names));
+    let (starts, ends) = (starts?, ends?);
+    let moments = if by_frame { Vec::new() } else { times::read(&[&starts[..], &ends[..]].concat())? };
+
+    let range =
+        |&(row, video): &(usize, usize)| {
+            let Video { info, timeline, .. } = &videos[video];
+            let (start, end) = (starts[row], ends[row]);
+            if by_frame {
+                let (first, last) = (numbers::whole(start)?, numbers::whole(end)?);
+                return match last {
+                    _ if last < first => Err(end.error("is before the first")),
+                    _ if last >= info.frames.0 => Err(end.error(format_args!(
+                        "is past the end: {:?} has frames 0 to {}",
+                        info.name,
+                        info.frames.0 - 1
+                    ))),
+                    _ => Ok(first..last + 1),
+                };
+            }
+            let from = moments[row].in_video(info).map_err(|why| start.error(why))?;
+            let to = moments[starts.len() + row].in_video(info).map_err(|why| end.error(why))?;
+            // A recorder deletes old footage, so only a file's labels must lie within it.
+            let is_outside = from.0 < 0.0 || from >= info.duration_s;
+            match to {
+                _ if to <= from => Err(end.error("is not after the start")),
+                _ if is_outside && info.start_time.is_none() => Err(start
+                    .error(format_args!("is outside {:?}, which lasts {} s", info.name, info.duration_s.0))),
+                _ => Ok(timeline.first_from(from).0..timeline.first_from(to).0),
+            }
+        };
+    rows.iter().map(range).collect()
+}
