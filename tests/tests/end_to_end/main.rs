@@ -4,6 +4,8 @@ mod accounting;
 mod api;
 mod bad_input;
 mod bill;
+mod concepts;
+mod evaluation;
 mod exact_frames;
 mod link;
 mod real_footage;

@@ -9,8 +9,8 @@ use crate::hmm::{Emission, PerState, Transitions, bracket, normalised};
 const ROUNDS: u64 = 20;
 /// The first guess counts as this many videos, and as this many steps and scores in each state. So
 /// little footage gives about the guess, and much footage its own shape.
-const GUESS_VIDEOS: f64 = 5.0;
-const GUESS_STEPS: f64 = 200.0;
+const GUESS_VIDEOS: f64 = 10.0;
+const GUESS_STEPS: f64 = 600.0;
 const GUESS_SCORES: f64 = 500.0;
 /// Each round reads about this many scores, though never more than a third nor less than a tenth. A
 /// search sees frames far apart; fitted to all, the states are spent on how neighbours resemble each other.

@@ -47,6 +47,8 @@ const REGIME_DRIFT: f64 = 0.3;
 const YOUTH: f64 = 0.2;
 /// Added to each label's flips, since footage with few of them says little about the next.
 const UNSEEN_FLIPS: f64 = 3.0;
+/// Each label also gets this many flips at the rate of both together, which steadies a rare label's.
+const POOLED_FLIPS: f64 = 12.0;
 /// The share of scores that have nothing to do with the state.
 const OUTLIERS: f64 = 0.01;
 /// The quantiles of each label's scores at which the emission table has a row.
@@ -99,15 +101,15 @@ impl Label {
             .flat_map(|sequence| sequence.chunk_by(|one, next| one.0 == next.0))
             .filter(|run| run[0].0 == label);
         let lengths = sorted(runs.map(|run| Score(run.len() as f64)));
-        let flips = sequences
-            .iter()
-            .flat_map(|sequence| sequence.windows(2))
-            .filter(|pair| pair[0].0 == label && pair[1].0 != label);
+        let flips = || sequences.iter().flat_map(|sequence| sequence.windows(2)).filter(|pair| pair[0].0 != pair[1].0);
+        let steps: usize = sequences.iter().map(Vec::len).sum();
+        let steps_per_flip = steps as f64 / (2.0 * UNSEEN_FLIPS + flips().count() as f64);
+        let own_flips = flips().filter(|pair| pair[0].0 == label).count() as f64;
         let scores = sorted(sequences.iter().flatten().filter(|frame| frame.0 == label).map(|frame| frame.1));
         Self {
-            flips_per_step: (UNSEEN_FLIPS + flips.count() as f64) / (UNSEEN_FLIPS + scores.len() as f64),
+            flips_per_step: (UNSEEN_FLIPS + POOLED_FLIPS + own_flips) / (POOLED_FLIPS * steps_per_flip + scores.len() as f64),
             youth_in_steps: quantile(&lengths, YOUTH).unwrap_or(1.0),
-            videos_begun: 1.0 + sequences.iter().filter(|sequence| sequence[0].0 == label).count() as f64,
+            videos_begun: 3.0 + sequences.iter().filter(|sequence| sequence[0].0 == label).count() as f64,
             scores,
         }
     }

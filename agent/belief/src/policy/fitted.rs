@@ -8,7 +8,7 @@ use super::Score;
 use super::auto::Model;
 use super::durations::Durations;
 use crate::fit::{Fit, STATES, is_positive};
-use crate::hmm::{Dynamics, Emission, PerState, Transitions};
+use crate::hmm::{Dynamics, Emission, PerState, Transitions, normalised};
 
 #[derive(Clone)]
 pub(super) struct Fitted {
@@ -31,7 +31,7 @@ impl Fitted {
 }
 
 impl Model<STATES> for Fitted {
-    const DOUBT: f64 = 1.0;
+    const DOUBT: f64 = 1.4;
 
     fn dynamics(&self, durations: Durations) -> Dynamics<STATES> {
         let positive: [bool; STATES] = std::array::from_fn(is_positive);
@@ -44,7 +44,10 @@ impl Model<STATES> for Fitted {
                 .for_each(|(rate, _)| *rate /= longer);
             row /= row.sum();
         }
-        Dynamics::new(self.initial, transitions, self.step, positive)
+        // Longer events make it likelier that a video starts in one. The root hedges, as clips are often cut to start so.
+        let odds = (durations.events() / durations.lulls()).sqrt();
+        let initial = self.initial.component_mul(&PerState::from(positive.map(|positive| if positive { odds } else { 1.0 })));
+        Dynamics::new(normalised(initial), transitions, self.step, positive)
     }
 
     fn outcomes(&self) -> Arc<[PerState<STATES>]> {
