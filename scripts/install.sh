@@ -90,3 +90,12 @@ install_demo_footage() {
     mv -T "$cache/demo-wheel/clips" "$cache/demo"
     rm -r "$cache/demo-wheel"
 }
+
+install_peers() {
+    [[ -n ${FRAMESIFT_PEERS_PYTHON:-} ]] && return
+    if [[ ! -d $cache/peers ]]; then
+        say "Installing torchcodec, decord and PyAV into $cache/peers. Downloading about 2.9 GB."
+        pip_into "$cache/peers" "torch==$TORCH" "torchcodec==0.11.*" decord==0.6.0 av numpy pillow
+    fi
+    export FRAMESIFT_PEERS_PYTHON=python3 PYTHONPATH=$cache/peers
+}

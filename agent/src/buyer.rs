@@ -2,19 +2,18 @@
 
 use std::sync::Arc;
 
-use bytes::Bytes;
 use framesift_belief::{Policy, Request};
 use framesift_proto::{ByteCount, FrameCount, Limit, ProblemKind};
 use futures_util::{StreamExt, TryStreamExt, stream};
 
-use crate::footage::{Footage, MAX_PICTURE, USUAL_OVERHEAD, USUAL_PICTURE};
+use crate::footage::{Bought, Footage, MAX_PICTURE, USUAL_OVERHEAD, USUAL_PICTURE};
 use crate::link::LinkError;
 use crate::scorer::{SCORED_AT_ONCE, Scorer, Shot};
 use crate::search::{Eyes, Sight};
 use crate::site::Unreached;
 use crate::store::Store;
 
-/// After this many damaged frames in a row a video is given up, since each refusal costs bytes.
+/// After this many damaged or missing frames in a row a video is given up, since each refusal costs bytes.
 const MAX_DAMAGED: u32 = 20;
 
 /// What one video's frames have been like.
@@ -69,13 +68,17 @@ impl<'a> Buyer<'a> {
         Ok(())
     }
 
-    async fn buy(&self, Request { video: at, frame }: Request) -> Result<Bytes, LinkError> {
+    async fn buy(
+        &self,
+        Request { video: at, frame }: Request,
+        leeway: FrameCount,
+    ) -> Result<Bought, LinkError> {
         let video = &self.footage.videos[at];
         let charged = video.site.link.charged();
-        match video.buy(frame, MAX_PICTURE, self.limit).await {
+        match video.buy(frame, leeway, MAX_PICTURE, self.limit).await {
             // What is left may still buy a picture of the size that this video's have had.
             Err(LinkError::Spent) if video.site.link.charged() == charged => {
-                video.buy(frame, self.records[at].largest.unwrap_or(USUAL_PICTURE), self.limit).await
+                video.buy(frame, leeway, self.records[at].largest.unwrap_or(USUAL_PICTURE), self.limit).await
             }
             outcome => outcome,
         }
@@ -86,7 +89,10 @@ impl<'a> Buyer<'a> {
         match error.kind() {
             _ if matches!(error, LinkError::Spent) => return Sight::BytesSpent,
             Some(ProblemKind::OverBudget | ProblemKind::ReplyTooLarge) => return Sight::BytesSpent,
-            Some(ProblemKind::DamagedFrame) if record.damaged_in_a_row < MAX_DAMAGED => {
+            // A camera's oldest files may be deleted during a search.
+            Some(ProblemKind::DamagedFrame | ProblemKind::NotFound)
+                if record.damaged_in_a_row < MAX_DAMAGED =>
+            {
                 record.damaged_in_a_row += 1;
                 return Sight::Missing;
             }
@@ -109,18 +115,20 @@ impl<'a> Buyer<'a> {
 }
 
 impl Eyes for Buyer<'_> {
-    async fn look(&mut self, request: Request) -> anyhow::Result<Sight> {
+    const TAKES_LEEWAY: bool = true;
+
+    async fn look(&mut self, request: Request, leeway: FrameCount) -> anyhow::Result<Sight> {
         if self.records[request.video].lost {
             return Ok(Sight::VideoLost);
         }
-        let jpeg = match self.buy(request).await {
-            Ok(jpeg) => jpeg,
+        let bought = match self.buy(request, leeway).await {
+            Ok(bought) => bought,
             Err(error) => return Ok(self.on_failure(request.video, &error)),
         };
-        let stored = self.store.add_frame(&self.footage.videos[request.video], request.frame, &jpeg).await?;
-        self.bought.push(request);
+        let stored = self.store.add_frame(&self.footage.videos[request.video], &bought).await?;
+        self.bought.push(Request { frame: bought.frame, ..request });
 
-        let (record, bytes) = (&mut self.records[request.video], ByteCount::of(&jpeg));
+        let (record, bytes) = (&mut self.records[request.video], ByteCount::of(&bought.jpeg));
         *record = Record {
             bought: record.bought + 1,
             bytes: record.bytes + bytes,
@@ -134,7 +142,7 @@ impl Eyes for Buyer<'_> {
         } else {
             1.0
         };
-        Ok(Sight::Seen { score: self.scorer.score(&Shot::Stored(stored)).await?, price })
+        Ok(Sight::Seen { frame: bought.frame, score: self.scorer.score(&Shot::Stored(stored)).await?, price })
     }
 
     fn spent(&self) -> FrameCount {

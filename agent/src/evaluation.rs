@@ -45,9 +45,11 @@ struct Replay<'a> {
 }
 
 impl Eyes for Replay<'_> {
-    async fn look(&mut self, Request { video, frame }: Request) -> anyhow::Result<Sight> {
+    const TAKES_LEEWAY: bool = false;
+
+    async fn look(&mut self, Request { video, frame }: Request, _: FrameCount) -> anyhow::Result<Sight> {
         self.spent += FrameCount(1);
-        Ok(Sight::Seen { score: self.clips[video].0.frames[frame.0 as usize].1, price: 1.0 })
+        Ok(Sight::Seen { frame, score: self.clips[video].0.frames[frame.0 as usize].1, price: 1.0 })
     }
 
     fn spent(&self) -> FrameCount {

@@ -1,8 +1,9 @@
 //! The videos of all sources, and how a picture of one is got.
 
+use std::ops::Range;
 use std::sync::Arc;
 
-use anyhow::{bail, ensure};
+use anyhow::{anyhow, bail, ensure};
 use bytes::Bytes;
 use framesift_proto::{
     ByteCount, FrameCount, FrameIndex, Limit, Look, Quality, Seconds, Size, Timeline, VideoInfo,
@@ -11,7 +12,8 @@ use framesift_vision::Picture;
 use futures_util::future::join_all;
 
 use crate::budget::Budget;
-use crate::link::{LinkError, Meter};
+use crate::link::{Delivery, LinkError, Meter, Order, Sent};
+use crate::moment::Moment;
 use crate::scorer::decode_jpeg;
 use crate::site::{self, Site, Skipped, Sources, Unreached};
 
@@ -33,24 +35,62 @@ pub struct Footage {
 pub struct Video {
     pub site: Arc<Site>,
     pub info: VideoInfo,
+    /// Of the frames that are searched, numbered from 0. Everything in the agent counts frames so.
     pub timeline: Timeline,
+    /// The number that the video itself gives the first of them.
+    pub first_frame: FrameIndex,
+}
+
+/// The part of each video to search.
+#[derive(Clone, Copy, Default, clap::Args)]
+pub struct Window {
+    /// Start here: seconds or 1:30 into a video, or for cameras a time such as "2026-03-29 14:05" in your time zone
+    #[arg(long, value_name = "TIME")]
+    from: Option<Moment>,
+    /// Stop here
+    #[arg(long, value_name = "TIME")]
+    to: Option<Moment>,
+}
+
+impl Window {
+    fn of(self, video: &VideoInfo) -> anyhow::Result<Range<Seconds>> {
+        let time = |option: &str, moment: Option<Moment>| {
+            moment.map(|moment| moment.in_video(video).map_err(|why| anyhow!("{option} {why}"))).transpose()
+        };
+        let (from, to) = (time("--from", self.from)?, time("--to", self.to)?);
+        ensure!(from.zip(to).is_none_or(|(from, to)| from < to), "--from is not before --to");
+        let within = |time: Seconds| Seconds(time.0.clamp(0.0, video.duration_s.0));
+        Ok(from.map_or(Seconds(0.0), within)..to.map_or(video.duration_s, within))
+    }
+}
+
+/// A JPEG that is known to decode.
+pub struct Bought {
+    pub jpeg: Bytes,
+    pub frame: FrameIndex,
+    /// What the store holds it by.
+    pub key: i64,
 }
 
 impl Footage {
     /// Lists the sources, which already spends from `budget`. There is at least one video.
-    pub async fn open(sources: &Sources, budget: Option<Budget>) -> anyhow::Result<Self> {
+    pub async fn open(sources: &Sources, window: Window, budget: Option<Budget>) -> anyhow::Result<Self> {
         let meter = Meter::new(budget.and_then(Budget::bytes));
         let sites = sources.sites(&meter).await?;
         if budget == Some(Budget::Default) {
             tracing::info!("No --budget given: using {}.", Budget::Default);
         }
-        let (listings, mut unreached) = site::list(&sites).await?;
+        let (listings, mut unreached) = site::list(sources, &sites).await?;
         let skipped = Skipped::all(&sites, &listings);
         let mut videos = Vec::new();
         for (site, listing) in sites.iter().zip(listings) {
             for info in listing.videos {
-                match site.link.timeline(&info).await {
-                    Ok(timeline) => videos.push(Video { site: site.clone(), info, timeline }),
+                let part = window.of(&info)?;
+                if part.is_empty() {
+                    continue;
+                }
+                match site.link.timeline(&info, part.clone()).await {
+                    Ok(timeline) => videos.extend(Video::new(site.clone(), info, &timeline, part)),
                     Err(LinkError::Spent) => {
                         bail!("the budget is too small even to list the videos of {}", site.name)
                     }
@@ -67,13 +107,14 @@ impl Footage {
             }
         }
         let names: Vec<_> = sites.iter().map(|site| site.name.as_str()).collect();
+        let when = if window.from.or(window.to).is_some() { " at that time" } else { "" };
         let why = unreached.last().map(|lost| format!(" ({})", lost.reason)).unwrap_or_default();
-        ensure!(!videos.is_empty(), "there is no video to search in {}{why}", names.join(", "));
+        ensure!(!videos.is_empty(), "there is no video to search in {}{when}{why}", names.join(", "));
         Ok(Self { meter, sites, videos, skipped, unreached })
     }
 
     pub fn frames(&self) -> FrameCount {
-        self.videos.iter().map(|video| video.info.frames).sum()
+        self.videos.iter().map(Video::frames).sum()
     }
 
     /// Says what was spent, where that was more than nothing.
@@ -92,6 +133,39 @@ impl Footage {
 }
 
 impl Video {
+    /// `None` if no frame starts in `part`.
+    fn new(site: Arc<Site>, mut info: VideoInfo, timeline: &Timeline, part: Range<Seconds>) -> Option<Self> {
+        // A camera's oldest files may have gone since it was listed.
+        let shift = timeline.start_time.and_then(|start| info.time_at(start)).unwrap_or_default();
+        info.start_time = timeline.start_time;
+        let (first_frame, timeline) = timeline
+            .window(timeline.first_from(part.start - shift)..timeline.first_from(part.end - shift))
+            .renumbered();
+        (timeline.frames().0 > 0).then_some(Self { site, info, timeline, first_frame })
+    }
+
+    pub fn frames(&self) -> FrameCount {
+        self.timeline.frames()
+    }
+
+    /// As the video itself numbers it.
+    pub fn number_of(&self, frame: FrameIndex) -> FrameIndex {
+        FrameIndex(self.first_frame.0 + frame.0)
+    }
+
+    /// The store holds a frame by its instant if the footage has a clock, and by its number otherwise.
+    pub fn frame_held_by(&self, key: i64) -> Option<FrameIndex> {
+        match self.info.start_time {
+            Some(start) => {
+                self.timeline.frame_near(Seconds(key.saturating_sub(start.as_microsecond()) as f64 / 1e6))
+            }
+            None => (key as u64)
+                .checked_sub(self.first_frame.0)
+                .filter(|frame| *frame < self.frames().0)
+                .map(FrameIndex),
+        }
+    }
+
     /// The networks' own size, or less where the footage is smaller.
     pub fn look(&self) -> Look {
         let size =
@@ -102,24 +176,30 @@ impl Video {
     /// The mean time from one frame to the next, gaps left out.
     pub fn interval(&self) -> Seconds {
         let recorded: f64 = self.timeline.spans.iter().map(|span| (span.end_s - span.start_s).0).sum();
-        Seconds(recorded / self.info.frames.0 as f64)
+        Seconds(recorded / self.frames().0 as f64)
     }
 
-    /// A JPEG that is known to decode, charged to a budget of `limit`.
+    /// `frame`, or a keyframe within `leeway` of it, charged to a budget of `limit`.
     pub async fn buy(
         &self,
         frame: FrameIndex,
+        leeway: FrameCount,
         max_bytes: ByteCount,
         limit: Limit,
-    ) -> Result<Bytes, LinkError> {
+    ) -> Result<Bought, LinkError> {
         self.site.link.open_account(limit).await?;
-        let jpeg = self.site.link.frame(&self.info, frame, self.look(), max_bytes).await?;
-        match decode_jpeg(&jpeg) {
-            Ok(_) => Ok(jpeg),
-            Err(error) => Err(LinkError::Untrustworthy(format!(
-                "its reply for frame {frame} of {:?} is not a JPEG: {error}",
-                self.info.name
-            ))),
+        // Its middle, since the timeline is right only to a fraction of a frame.
+        let time = Seconds(self.timeline.start_of(frame).0.midpoint(self.timeline.end_of(frame).0));
+        let order = Order { frame: self.number_of(frame), time, leeway, look: self.look(), max_bytes };
+        let Delivery { body: jpeg, sent } = self.site.link.frame(&self.info, order).await?;
+        if let Err(error) = decode_jpeg(&jpeg) {
+            let asked = format!("frame {} of {:?}", self.number_of(frame), self.info.name);
+            return Err(LinkError::Untrustworthy(format!("its reply for {asked} is not a JPEG: {error}")));
         }
+        let key = match sent {
+            Sent::Number(number) => number.0 as i64,
+            Sent::At(time) => self.info.instant_us(time),
+        };
+        Ok(Bought { jpeg, frame: self.frame_held_by(key).unwrap_or(frame), key })
     }
 }

@@ -66,14 +66,23 @@ impl Moment {
 
     /// From the start of `video`.
     pub fn in_video(self, video: &VideoInfo) -> Result<Seconds, String> {
-        match (self, video.start_time) {
-            (Self::Elapsed(seconds), _) | (Self::Stopwatch(seconds), None) => Ok(seconds),
-            (Self::Stopwatch(_), Some(_)) => Err(format!("needs a date, since {:?} has a clock", video.name)),
-            (Self::Clock(time), Some(start)) => Ok(Seconds(time.duration_since(start).as_secs_f64())),
-            (Self::Clock(_), None) => {
-                Err(format!("is a clock time, and {:?} has no clock; count from its start", video.name))
+        match self {
+            Self::Stopwatch(_) if video.start_time.is_some() => {
+                Err(format!("needs a date, since {:?} has a clock", video.name))
             }
+            Self::Elapsed(seconds) | Self::Stopwatch(seconds) => Ok(seconds),
+            Self::Clock(time) => video
+                .time_at(time)
+                .ok_or_else(|| format!("is a clock time, and {:?} has no clock", video.name)),
         }
+    }
+}
+
+impl std::str::FromStr for Moment {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        Self::parse(text, None).map_err(|why| format!("it {why}"))
     }
 }
 

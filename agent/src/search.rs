@@ -2,13 +2,14 @@
 
 use framesift_belief::policy::Finished;
 use framesift_belief::{Policy, Request, Score};
-use framesift_proto::FrameCount;
+use framesift_proto::{FrameCount, FrameIndex};
 use serde::Serialize;
 
 /// What came of asking for a frame.
 pub enum Sight {
     /// `price` is what a frame of this video takes from the budget, 1 being usual.
     Seen {
+        frame: FrameIndex,
         score: Score,
         price: f64,
     },
@@ -21,7 +22,11 @@ pub enum Sight {
 
 /// Wherever scores come from.
 pub trait Eyes {
-    async fn look(&mut self, request: Request) -> anyhow::Result<Sight>;
+    /// Whether some frames are cheaper than their neighbours, so that leeway is of use.
+    const TAKES_LEEWAY: bool;
+
+    /// It may show another frame instead, up to `leeway` away.
+    async fn look(&mut self, request: Request, leeway: FrameCount) -> anyhow::Result<Sight>;
 
     /// How many frames have been charged.
     fn spent(&self) -> FrameCount;
@@ -52,9 +57,13 @@ pub async fn run<E: Eyes>(
             Err(Finished::Settled) => return Ok(ran_out),
             Err(Finished::OutOfTurns) => break,
         };
-        match eyes.look(request).await? {
-            Sight::Seen { score, price } => {
-                policy.observe(request, score);
+        let leeway = if E::TAKES_LEEWAY { policy.leeway(request) } else { FrameCount(0) };
+        match eyes.look(request, leeway).await? {
+            Sight::Seen { frame, score, price } => {
+                if frame != request.frame {
+                    policy.withdraw(request);
+                }
+                policy.observe(Request { frame, ..request }, score);
                 policy.set_price(request.video, price);
             }
             Sight::Missing => {}

@@ -7,8 +7,9 @@ use std::time::Duration;
 
 use anyhow::{Context, bail};
 use framesift_proto::{ConnectString, Listing, Token};
-use framesift_server::{Config, Footage, Server, Tls};
+use framesift_server::{Config, DEFAULT_MAX_RATE, Footage, Layout, Server, Tls};
 use futures_util::future::join_all;
+use regex_lite::Regex;
 use tempfile::TempDir;
 
 use crate::link::{Link, LinkError, Meter};
@@ -19,11 +20,13 @@ pub struct Sources {
     // Parsed later, since clap would repeat a bad one, token and all.
     #[arg(value_name = "SOURCE", required = true, value_parser = clap::builder::PathBufValueParser::new())]
     sources: Vec<PathBuf>,
-    /// Frames a second, for local folders of JPEGs
-    #[arg(long, value_name = "FPS", default_value_t = Footage::DEFAULT_IMAGE_RATE)]
-    image_rate: f64,
+    /// Only videos of this name, or in this folder; `*` stands for anything. It can be repeated
+    #[arg(long = "video", value_name = "NAME")]
+    videos: Vec<String>,
+    #[command(flatten, next_help_heading = "Local footage")]
+    layout: Layout,
     /// Seconds to keep trying a server that has stopped answering
-    #[arg(long, value_name = "SECONDS", default_value_t = 120)]
+    #[arg(long, value_name = "SECONDS", default_value_t = 120, help_heading = None)]
     patience: u32,
 }
 
@@ -60,6 +63,33 @@ impl Skipped {
 }
 
 impl Sources {
+    /// Keeps what `--video` asks for. A name that finds nothing is an error, unless it may be on a source out of reach.
+    fn select(&self, listings: &mut [Listing], all_reached: bool) -> anyhow::Result<()> {
+        if self.videos.is_empty() {
+            return Ok(());
+        }
+        let patterns = self.videos.iter().map(|name| {
+            let parts: Vec<_> = name.trim_end_matches('/').split('*').map(regex_lite::escape).collect();
+            Regex::new(&format!("(?is)(^|/){}(/|\\.[^./]*$|$)", parts.join(".*")))
+        });
+        let patterns: Vec<Regex> = patterns.collect::<Result<_, _>>()?;
+        let names = || listings.iter().flat_map(|listing| &listing.videos).map(|video| &video.name);
+        if let Some((name, _)) = self
+            .videos
+            .iter()
+            .zip(&patterns)
+            .find(|(_, pattern)| all_reached && !names().any(|name| pattern.is_match(name)))
+        {
+            bail!("--video {name:?} is none of the videos: {:?}", names().take(10).collect::<Vec<_>>());
+        }
+        let is_wanted = |name: &str| patterns.iter().any(|pattern| pattern.is_match(name));
+        for listing in listings {
+            listing.videos.retain(|video| is_wanted(&video.name));
+            listing.skipped.retain(|file| is_wanted(&file.name));
+        }
+        Ok(())
+    }
+
     /// Spends nothing.
     pub async fn sites(&self, meter: &Meter) -> anyhow::Result<Vec<Arc<Site>>> {
         let patience = Duration::from_secs(self.patience.into());
@@ -71,8 +101,7 @@ impl Sources {
                     (server.address.as_str().trim_end_matches('/').to_owned(), server, None)
                 }
                 None => {
-                    let (server, state) =
-                        serve(Footage { root: source.clone(), image_rate: self.image_rate }).await?;
+                    let (server, state) = serve(Footage::new(source, self.layout.clone())?).await?;
                     (source.display().to_string(), server.connect_string().clone(), Some((server, state)))
                 }
             };
@@ -100,6 +129,8 @@ async fn serve(footage: Footage) -> anyhow::Result<(Server, TempDir)> {
         listen: (Ipv4Addr::LOCALHOST, 0).into(),
         public_address: None,
         state: state.path().to_owned(),
+        index: crate::home::folder()?,
+        max_rate: DEFAULT_MAX_RATE,
         token: Some(Token::from_entropy(rand::random())),
         tls: Tls::OffLoopback,
     };
@@ -121,7 +152,7 @@ impl Site {
 
 /// Each site's listing; an empty one where it is out of reach. It is an error if all are, or if any
 /// fails in a way that the user must mend. Files that are skipped are named on stderr.
-pub async fn list(sites: &[Arc<Site>]) -> anyhow::Result<(Vec<Listing>, Vec<Unreached>)> {
+pub async fn list(sources: &Sources, sites: &[Arc<Site>]) -> anyhow::Result<(Vec<Listing>, Vec<Unreached>)> {
     let (mut listings, mut unreached) = (Vec::new(), Vec::new());
     for (site, listing) in sites.iter().zip(join_all(sites.iter().map(|site| site.list())).await) {
         listings.push(match listing {
@@ -141,6 +172,7 @@ pub async fn list(sites: &[Arc<Site>]) -> anyhow::Result<(Vec<Listing>, Vec<Unre
     {
         bail!("{}: cannot use {:?}: {}", site.name, only.name, only.reason);
     }
+    sources.select(&mut listings, unreached.is_empty())?;
     for skipped in listings.iter().flat_map(|listing| &listing.skipped) {
         tracing::warn!("Skipping {:?}: {}.", skipped.name, crate::report::printable(&skipped.reason));
     }

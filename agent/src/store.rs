@@ -7,17 +7,18 @@ use framesift_server::database::{self, Durability};
 use framesift_vision::Embedding;
 use sqlx::SqlitePool;
 
-use crate::footage::Video;
+use crate::footage::{Bought, Video};
 
 const MIGRATIONS: &[&str] = &["
     CREATE TABLE frames (
         id INTEGER PRIMARY KEY AUTOINCREMENT,
         version TEXT NOT NULL,
         look TEXT NOT NULL,
-        frame INTEGER NOT NULL,
+        -- Microseconds since 1970 for footage with a clock, and the frame's number for any other.
+        instant INTEGER NOT NULL,
         stored_at INTEGER NOT NULL DEFAULT (unixepoch()),
         jpeg BLOB NOT NULL,
-        UNIQUE (version, look, frame)
+        UNIQUE (version, look, instant)
     ) STRICT;
     CREATE TABLE embeddings (
         frame INTEGER NOT NULL REFERENCES frames ON DELETE CASCADE,
@@ -62,30 +63,24 @@ impl Store {
     /// The frames of this video that are held, ascending.
     pub async fn frames(&self, video: &Video) -> Result<Vec<(FrameIndex, Stored)>, StoreError> {
         let query = sqlx::query_as(
-            "SELECT frame, id FROM frames WHERE version = $1 AND look = $2 AND frame < $3 ORDER BY frame",
+            "SELECT instant, id FROM frames WHERE version = $1 AND look = $2 ORDER BY instant",
         );
-        let rows = query
-            .bind(&video.info.version.0)
-            .bind(video.look().to_string())
-            .bind(video.info.frames.0 as i64)
-            .fetch_all(&self.0)
-            .await?;
-        Ok(rows.into_iter().map(|(frame, id)| (FrameIndex(frame), Stored(id))).collect())
+        let rows =
+            query.bind(&video.info.version.0).bind(video.look().to_string()).fetch_all(&self.0).await?;
+        Ok(rows.into_iter().filter_map(|(key, id)| Some((video.frame_held_by(key)?, Stored(id)))).collect())
     }
 
     /// If another agent has stored the same picture meanwhile, that one stays.
-    pub async fn add_frame(
-        &self,
-        video: &Video,
-        frame: FrameIndex,
-        jpeg: &[u8],
-    ) -> Result<Stored, StoreError> {
+    pub async fn add_frame(&self, video: &Video, bought: &Bought) -> Result<Stored, StoreError> {
         let query = sqlx::query_scalar(
-            "INSERT INTO frames (version, look, frame, jpeg) VALUES ($1, $2, $3, $4)
+            "INSERT INTO frames (version, look, instant, jpeg) VALUES ($1, $2, $3, $4)
              ON CONFLICT DO UPDATE SET stored_at = unixepoch() RETURNING id",
         );
-        let query =
-            query.bind(&video.info.version.0).bind(video.look().to_string()).bind(frame.0 as i64).bind(jpeg);
+        let query = query
+            .bind(&video.info.version.0)
+            .bind(video.look().to_string())
+            .bind(bought.key)
+            .bind(&bought.jpeg[..]);
         // Read to the end, since only then does SQLite commit, or report that it could not.
         let ids: Vec<i64> = query.fetch_all(&self.0).await?;
         Ok(Stored(*ids.first().ok_or(sqlx::Error::RowNotFound)?))

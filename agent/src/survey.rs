@@ -26,7 +26,7 @@ impl<'a> Survey<'a> {
         }
         let mut to_buy = FrameCount(0);
         for video in footage.videos.iter().filter(|video| !video.site.is_local()) {
-            to_buy += video.info.frames.saturating_sub(FrameCount(store.frames(video).await?.len() as u64));
+            to_buy += video.frames().saturating_sub(FrameCount(store.frames(video).await?.len() as u64));
         }
         let bytes = ByteCount(to_buy.0.saturating_mul((USUAL_PICTURE + USUAL_OVERHEAD).0));
         let limit = budget.map_or(Limit { frames: Some(FrameCount(0)), bytes: None }, |budget| {
@@ -62,10 +62,10 @@ impl<'a> Survey<'a> {
     }
 
     async fn fetch(&self, video: &Video, frame: FrameIndex) -> anyhow::Result<Option<Shot>> {
-        match video.buy(frame, MAX_PICTURE, self.limit).await {
+        match video.buy(frame, FrameCount(0), MAX_PICTURE, self.limit).await {
             // It cost nothing, and a whole archive would swell the store.
-            Ok(jpeg) if video.site.is_local() => Ok(Some(Shot::Loose(jpeg))),
-            Ok(jpeg) => Ok(Some(Shot::Stored(self.store.add_frame(video, frame, &jpeg).await?))),
+            Ok(bought) if video.site.is_local() => Ok(Some(Shot::Loose(bought.jpeg))),
+            Ok(bought) => Ok(Some(Shot::Stored(self.store.add_frame(video, &bought).await?))),
             Err(error) if error.kind() == Some(ProblemKind::DamagedFrame) => {
                 tracing::warn!("Going without {}.", crate::report::printable(&error.to_string()));
                 Ok(None)

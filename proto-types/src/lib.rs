@@ -28,6 +28,8 @@ pub mod header {
     pub const FRAME: &str = "framesift-frame";
     /// Reply: the frame's time, in seconds from the start of the video.
     pub const TIME: &str = "framesift-time";
+    /// Reply: the frame's time by the clock (RFC 3339), if the footage has one.
+    pub const CLOCK: &str = "framesift-clock";
     /// Reply: what this request was charged.
     pub const COST: &str = "framesift-cost";
     /// Reply: what the budget still allows.

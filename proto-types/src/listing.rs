@@ -43,7 +43,7 @@ digest_name!(
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct VideoInfo {
     pub id: VideoId,
-    /// The path below the served folder.
+    /// The path below the served folder, or a camera's name.
     pub name: String,
     pub frames: FrameCount,
     pub duration_s: Seconds,
@@ -63,8 +63,18 @@ pub struct VideoInfo {
 }
 
 impl VideoInfo {
+    pub fn time_at(&self, clock: Timestamp) -> Option<Seconds> {
+        Some(Seconds(clock.duration_since(self.start_time?).as_secs_f64()))
+    }
+
     pub fn clock_at(&self, time: Seconds) -> Option<Timestamp> {
         self.start_time?.checked_add(SignedDuration::from_micros((time.0 * 1e6).round() as i64)).ok()
+    }
+
+    /// Names the frame at `time` for good, in microseconds: since 1970 if the footage has a clock,
+    /// since deleting its oldest files shifts both frame numbers and seconds.
+    pub fn instant_us(&self, time: Seconds) -> i64 {
+        self.start_time.map_or(0, |start| start.as_microsecond()) + (time.0 * 1e6).round() as i64
     }
 
     pub fn size(&self) -> Size {

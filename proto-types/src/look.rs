@@ -4,7 +4,7 @@ use std::str::FromStr;
 use serde::{Deserialize, Serialize};
 use utoipa::IntoParams;
 
-use crate::ByteCount;
+use crate::{ByteCount, FrameCount};
 
 /// The largest picture that is decoded or made. 8K video has 33 million pixels.
 pub const MAX_PIXELS: u64 = 36_000_000;
@@ -160,6 +160,9 @@ pub struct FrameQuery {
     /// The quality is lowered until the JPEG is no larger than this.
     #[param(value_type = Option<u64>)]
     pub max_bytes: Option<ByteCount>,
+    /// A keyframe up to this many frames away may be sent instead, which spares the server most of its work.
+    #[param(value_type = Option<u64>)]
+    pub leeway: Option<FrameCount>,
 }
 
 impl FrameQuery {

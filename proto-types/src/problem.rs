@@ -18,6 +18,7 @@ pub enum ProblemKind {
     ReplyTooLarge,
     /// This frame cannot be decoded. Others may be fine.
     DamagedFrame,
+    TooManyRequests,
     /// The server is starting, overloaded or out of time. Try again.
     Unavailable,
     #[serde(other)]
@@ -35,6 +36,7 @@ impl ProblemKind {
             Self::Changed => 409,
             Self::RequestTooLarge => 413,
             Self::ReplyTooLarge | Self::DamagedFrame => 422,
+            Self::TooManyRequests => 429,
             Self::Internal => 500,
             Self::Unavailable => 503,
         }

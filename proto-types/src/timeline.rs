@@ -1,3 +1,6 @@
+use std::ops::Range;
+
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -43,15 +46,40 @@ pub struct Stride {
 impl Stride {
     /// Packs ascending frames.
     pub fn pack(frames: impl IntoIterator<Item = FrameIndex>) -> Vec<Self> {
-        let mut strides: Vec<Self> = Vec::new();
-        for frame in frames {
-            match strides.last_mut() {
-                Some(last) if last.count == 1 => (last.step, last.count) = (frame.0 - last.first_frame.0, 2),
-                Some(last) if last.first_frame.0 + last.step * last.count == frame.0 => last.count += 1,
-                _ => strides.push(Self { first_frame: frame, step: 1, count: 1 }),
-            }
+        Self::joined(frames.into_iter().map(|first_frame| Self { first_frame, step: 1, count: 1 }))
+    }
+
+    /// Joins ascending strides wherever one carries on another.
+    pub fn joined(strides: impl IntoIterator<Item = Self>) -> Vec<Self> {
+        let mut joined: Vec<Self> = Vec::new();
+        for next in strides {
+            let carried_on = joined.last().and_then(|last| {
+                let step = next.first_frame.0 - (last.first_frame.0 + last.step * (last.count - 1));
+                let keeps = |stride: &Self| stride.count == 1 || stride.step == step;
+                (keeps(last) && keeps(&next)).then_some(Self {
+                    step,
+                    count: last.count + next.count,
+                    ..*last
+                })
+            });
+            joined.truncate(joined.len() - usize::from(carried_on.is_some()));
+            joined.push(carried_on.unwrap_or(next));
         }
-        strides
+        joined
+    }
+
+    fn within(&self, frames: &Range<FrameIndex>) -> Option<Self> {
+        let before = |frame: FrameIndex| {
+            frame.0.saturating_sub(self.first_frame.0).div_ceil(self.step.max(1)).min(self.count)
+        };
+        let count = before(frames.end).checked_sub(before(frames.start)).filter(|count| *count > 0)?;
+        Some(Self {
+            first_frame: FrameIndex(
+                self.first_frame.0.saturating_add(self.step.saturating_mul(before(frames.start))),
+            ),
+            count,
+            ..*self
+        })
     }
 }
 
@@ -67,6 +95,9 @@ pub struct Timeline {
     pub keyframes: Vec<Stride>,
     /// No frame's time is further than this from where its span puts it.
     pub tolerance_s: Seconds,
+    /// The clock time that the seconds count from, if the footage has a clock.
+    #[schema(value_type = Option<String>, format = DateTime)]
+    pub start_time: Option<Timestamp>,
 }
 
 impl Timeline {
@@ -77,36 +108,90 @@ impl Timeline {
 
     /// Few spans that put each frame within `tolerance` of its time. `times` ascends, and has one
     /// more entry than there are frames: the end of the last one.
-    pub fn fit(first_frame: FrameIndex, times: &[Seconds], tolerance: Seconds) -> Self {
-        let mut timeline = Self { tolerance_s: tolerance.rounded(), ..Self::default() };
-        let mut start = 0;
-        while start + 1 < times.len() {
-            let (frames, end_s) = longest_span(times, start, tolerance.0);
-            timeline.spans.push(Span {
-                first_frame: FrameIndex(first_frame.0 + start as u64),
-                frames: FrameCount(frames as u64),
-                start_s: times[start].rounded(),
-                end_s: end_s.rounded(),
-            });
-            start += frames;
-            if end_s < times[start] {
-                timeline.gaps.push([end_s.rounded(), times[start].rounded()]);
-            }
-        }
-        timeline
+    pub fn fit(times: &[Seconds], tolerance: Seconds) -> Self {
+        let each = (0..times.len().saturating_sub(1)).map(|frame| Span {
+            first_frame: FrameIndex(frame as u64),
+            frames: FrameCount(1),
+            start_s: times[frame],
+            end_s: usual_interval_at_gap(times, frame).map_or(times[frame + 1], |usual| times[frame] + usual),
+        });
+        Self { spans: each.collect(), ..Self::default() }.loosened(tolerance)
     }
 
-    /// Whether this describes frames 0 to `frames` in order, as a reply from a sound server does.
-    pub fn covers(&self, frames: FrameCount) -> bool {
+    /// With spans joined wherever that moves no frame, and no end of a span, by more than `by`.
+    pub fn loosened(self, by: Seconds) -> Self {
+        let (mut spans, mut rest) = (Vec::new(), self.spans.as_slice());
+        while !rest.is_empty() {
+            let joined;
+            (joined, rest) = rest.split_at(joinable(rest, by.0));
+            let (first, last) = (joined[0], joined[joined.len() - 1]);
+            let frames = FrameCount(last.end_frame().0 - first.first_frame.0);
+            spans.push(Span {
+                frames,
+                start_s: first.start_s.rounded(),
+                end_s: last.end_s.rounded(),
+                ..first
+            });
+        }
+        Self { gaps: gaps_between(&spans), spans, tolerance_s: (self.tolerance_s + by).rounded(), ..self }
+    }
+
+    /// Only these frames, under the same numbers.
+    pub fn window(&self, frames: Range<FrameIndex>) -> Self {
+        let spans: Vec<Span> = (self.spans.iter())
+            .filter_map(|span| {
+                let (first_frame, end) =
+                    (span.first_frame.max(frames.start), span.end_frame().min(frames.end));
+                let frames = FrameCount(end.0.checked_sub(first_frame.0).filter(|frames| *frames > 0)?);
+                Some(Span {
+                    first_frame,
+                    frames,
+                    start_s: span.time_of(first_frame.0),
+                    end_s: span.time_of(end.0),
+                })
+            })
+            .collect();
+        let keyframes = self.keyframes.iter().filter_map(|stride| stride.within(&frames)).collect();
+        Self { gaps: gaps_between(&spans), spans, keyframes, ..*self }
+    }
+
+    /// Numbered from 0. Also returns the number that the first frame had.
+    pub fn renumbered(mut self) -> (FrameIndex, Self) {
+        let first = self.spans.first().map_or(FrameIndex(0), |span| span.first_frame);
+        self.keyframes.clear();
+        self.spans.iter_mut().for_each(|span| span.first_frame.0 = span.first_frame.0.wrapping_sub(first.0));
+        (first, self)
+    }
+
+    /// Whether its frames follow each other from 0, as they do in a sound server's reply once renumbered.
+    pub fn is_sound(&self) -> bool {
         let mut next = (FrameIndex(0), Seconds(0.0));
         self.spans.iter().all(|span| {
-            let follows = span.first_frame == next.0 && next.1 <= span.start_s;
+            let follows = span.first_frame == next.0 && next.1.0 <= span.start_s.0 + 1e-5;
             next = (span.end_frame(), span.end_s);
-            follows && span.frames.0 > 0 && span.start_s <= span.end_s && span.end_s.0 < 1e11
-        }) && next.0.0 == frames.0
-            && frames.0 > 0
+            follows
+                && (1..1 << 40).contains(&span.frames.0)
+                && span.start_s <= span.end_s
+                && span.end_s.0 < 1e11
+        })
     }
 
+    pub fn end(&self) -> Seconds {
+        self.spans.last().map_or(Seconds(0.0), |span| span.end_s)
+    }
+
+    /// The frame that starts nearest `time`, unless that lies outside the spans by more than their tolerance.
+    pub fn frame_near(&self, time: Seconds) -> Option<FrameIndex> {
+        let slack = self.tolerance_s.0 + 1e-3;
+        let near = self.spans[self.spans.partition_point(|span| span.end_s.0 + slack <= time.0)..].iter();
+        let candidates = near.take_while(|span| span.start_s.0 - slack <= time.0).map(|span| {
+            let offset = ((time - span.start_s).0 / span.interval().0).round().max(0.0) as u64;
+            FrameIndex(span.first_frame.0 + offset.min(span.frames.0 - 1))
+        });
+        candidates.min_by_key(|frame| (self.start_of(*frame) - time).0.abs().to_bits())
+    }
+
+    /// The number after its last frame.
     pub fn frames(&self) -> FrameCount {
         FrameCount(self.spans.last().map_or(0, |span| span.end_frame().0))
     }
@@ -145,25 +230,34 @@ impl Timeline {
     }
 }
 
-/// How many frames from `start` one span can hold, and when it ends.
-fn longest_span(times: &[Seconds], start: usize, tolerance: f64) -> (usize, Seconds) {
-    // The intervals that would put every frame so far within tolerance.
-    let (mut least, mut most) = (0.0_f64, f64::INFINITY);
-    let mut best = (1, times[start + 1]);
-    for frames in 1..times.len() - start {
-        let last = start + frames - 1;
-        let end = usual_interval_at_gap(times, last).map_or(times[last + 1], |usual| times[last] + usual);
-        let length = (end - times[start]).0;
-        if (least..=most).contains(&(length / frames as f64)) {
-            best = (frames, end);
-        }
-        least = least.max((length - tolerance) / frames as f64);
-        most = most.min((length + tolerance) / frames as f64);
-        if least > most || end < times[last + 1] {
+/// How many spans from the first can be one.
+fn joinable(spans: &[Span], tolerance: f64) -> usize {
+    // The intervals that would keep every end so far within tolerance.
+    let (mut least, mut most, mut best) = (0.0_f64, f64::INFINITY, 1);
+    let origin = spans[0];
+    let interval = |frame: FrameIndex, time: Seconds, error: f64| {
+        ((time - origin.start_s).0 + error) / (frame.0 - origin.first_frame.0) as f64
+    };
+    for (count, pair) in (2..).zip(spans.windows(2)) {
+        let joint = pair[1].first_frame;
+        least = least.max(interval(joint, pair[1].start_s, -tolerance));
+        most = most.min(interval(joint, pair[0].end_s, tolerance));
+        if least > most {
             break;
+        }
+        if (least..=most).contains(&interval(pair[1].end_frame(), pair[1].end_s, 0.0)) {
+            best = count;
         }
     }
     best
+}
+
+fn gaps_between(spans: &[Span]) -> Vec<[Seconds; 2]> {
+    spans
+        .windows(2)
+        .map(|pair| [pair[0].end_s, pair[1].start_s])
+        .filter(|[from, to]| (*to - *from).0 > 1e-3)
+        .collect()
 }
 
 /// How long a frame usually lasts here, if the recording stops after `frame`.
@@ -194,17 +288,26 @@ mod tests {
     fn times_rounded_to_milliseconds_are_one_span() {
         let times: Vec<_> =
             (0..=9000).map(|n| Seconds((f64::from(n) * 1001.0 / 30.0).round() / 1e3)).collect();
-        assert_eq!(Timeline::fit(FrameIndex(0), &times, Seconds(0.008)).spans.len(), 1);
+        assert_eq!(Timeline::fit(&times, Seconds(0.008)).spans.len(), 1);
     }
 
     #[test]
     fn a_long_pause_is_a_gap() {
         let times = times([0.1; 9].into_iter().chain([60.1]).chain([0.1; 10]));
-        let timeline = Timeline::fit(FrameIndex(0), &times, Seconds(0.02));
+        let timeline = Timeline::fit(&times, Seconds(0.02));
         assert_eq!(timeline.gaps, [[Seconds(1.0), Seconds(61.0)]]);
         assert_eq!(timeline.end_of(FrameIndex(9)), Seconds(1.0));
         assert_eq!(timeline.first_from(Seconds(30.0)), FrameIndex(10));
         assert_eq!(timeline.first_from(Seconds(99.0)), FrameIndex(20));
+        assert_eq!(
+            [0.94, 30.0, 61.0].map(|time| timeline.frame_near(Seconds(time))),
+            [Some(FrameIndex(9)), None, Some(FrameIndex(10))]
+        );
+        let (first, part) = timeline.window(FrameIndex(8)..FrameIndex(12)).renumbered();
+        assert_eq!(
+            (first, part.start_of(FrameIndex(0)), part.end()),
+            (FrameIndex(8), Seconds(0.8), Seconds(61.2))
+        );
     }
 
     #[test]
@@ -223,8 +326,8 @@ mod tests {
             tolerance in 0.0..0.5,
         ) {
             let times = times(intervals.iter().copied());
-            let timeline = Timeline::fit(FrameIndex(0), &times, Seconds(tolerance));
-            prop_assert!(timeline.covers(FrameCount(intervals.len() as u64)));
+            let timeline = Timeline::fit(&times, Seconds(tolerance));
+            prop_assert!(timeline.is_sound() && timeline.frames().0 == intervals.len() as u64);
             for (frame, time) in times[..intervals.len()].iter().enumerate() {
                 prop_assert!((timeline.start_of(FrameIndex(frame as u64)) - *time).0.abs() <= tolerance + 2e-6);
             }

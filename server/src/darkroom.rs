@@ -5,11 +5,16 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
-use framesift_proto::{ByteCount, FrameIndex, Look, Problem, ProblemKind, Version};
+use framesift_proto::{ByteCount, FrameIndex, Look, Problem, ProblemKind, Size, Version};
+use image::RgbImage;
 use moka::future::Cache;
 use tokio::sync::Semaphore;
+use tokio_util::sync::CancellationToken;
 
-use crate::catalogue::{Decoders, Video};
+use crate::catalogue::{Frame, Negative};
+use crate::clip::Deadline;
+use crate::decode::Decoders;
+use crate::quarantine::Quarantine;
 use crate::render;
 
 const CACHE_BYTES: u64 = 32_000_000;
@@ -17,34 +22,39 @@ const CACHE_BYTES: u64 = 32_000_000;
 const MAX_WAITING: usize = 32;
 const DECODE_DEADLINE: Duration = Duration::from_secs(30);
 
+/// A file's content, a frame of that file, the size that a crop refers to, and what is made of it.
+type Print = (Version, FrameIndex, Size, Look, Option<ByteCount>);
+
 pub struct Darkroom {
-    prints: Cache<(Version, FrameIndex, Look, Option<ByteCount>), Bytes>,
+    prints: Cache<Print, Bytes>,
     decoders: Arc<Decoders>,
+    quarantine: Arc<Quarantine>,
     workers: Arc<Semaphore>,
     admitted: Semaphore,
 }
 
 impl Darkroom {
-    pub fn new() -> Self {
+    pub fn new(quarantine: Arc<Quarantine>) -> Self {
         let workers = std::thread::available_parallelism().map_or(1, NonZero::get);
-        let weight = |_: &_, jpeg: &Bytes| u32::try_from(jpeg.len() + 200).unwrap_or(u32::MAX);
+        let weight = |_: &_, jpeg: &Bytes| u32::try_from(jpeg.len() + 400).unwrap_or(u32::MAX);
         Self {
             prints: Cache::builder().max_capacity(CACHE_BYTES).weigher(weight).build(),
             decoders: Arc::default(),
+            quarantine,
             workers: Arc::new(Semaphore::new(workers)),
             admitted: Semaphore::new(workers * (1 + MAX_WAITING)),
         }
     }
 
-    /// Concurrent requests for the same picture share one decode.
+    /// Concurrent requests for the same picture share one decode. `whole` is the video's own size.
     pub async fn print(
         &self,
-        video: &Arc<Video>,
-        frame: FrameIndex,
+        frame: Frame,
+        whole: Size,
         look: Look,
         max_bytes: Option<ByteCount>,
     ) -> Result<Bytes, Problem> {
-        let key = (video.info.version.clone(), frame, look, max_bytes);
+        let key = (frame.content.clone(), frame.in_source, whole, look, max_bytes);
         let printing = async {
             let _admitted = self
                 .admitted
@@ -52,16 +62,38 @@ impl Darkroom {
                 .map_err(|_| ProblemKind::Unavailable.because("too many frames are waiting to be decoded"))?;
             // The worker is held by the job and not by the request, which may be cancelled meanwhile.
             let worker = self.workers.clone().acquire_owned().await;
-            let (video, decoders) = (video.clone(), self.decoders.clone());
+            let (decoders, quarantine, stop) =
+                (self.decoders.clone(), self.quarantine.clone(), CancellationToken::new());
+            let _stop_if_cancelled = stop.clone().drop_guard();
             let job = tokio::task::spawn_blocking(move || {
-                let _worker = worker;
+                let (_worker, deadline) = (worker, Deadline { at: Instant::now() + DECODE_DEADLINE, stop });
                 // Without a crop the decoder scales straight to the size asked for.
-                let size = if look.crop.is_some() { video.info.size() } else { look.size };
-                let picture = video.picture(frame, size, &decoders, Instant::now() + DECODE_DEADLINE)?;
+                let picture = develop(
+                    &frame,
+                    if look.crop.is_some() { whole } else { look.size },
+                    &decoders,
+                    &quarantine,
+                    &deadline,
+                )?;
                 render::jpeg(&render::resize(picture, look.crop, look.size)?, look.quality, max_bytes)
             });
             job.await.map_err(|error| ProblemKind::Internal.because(error))?
         };
         self.prints.try_get_with(key, printing).await.map_err(Arc::unwrap_or_clone)
+    }
+}
+
+fn develop(
+    frame: &Frame,
+    size: Size,
+    decoders: &Decoders,
+    quarantine: &Quarantine,
+    deadline: &Deadline,
+) -> Result<RgbImage, Problem> {
+    match &frame.negative {
+        Negative::Still(still) => render::resize(still.picture()?, None, size),
+        Negative::InFile(file, clip) => Ok(quarantine.watching(&file.identity(), || {
+            decoders.picture(&file.path, clip, frame.in_source, size, deadline)
+        })?),
     }
 }

@@ -5,18 +5,21 @@
 //! it is sent. The agent runs the same [`Server`] in-process for a local path.
 
 mod catalogue;
+mod clip;
 mod credentials;
 mod darkroom;
 pub mod database;
-#[cfg(feature = "ffmpeg")]
+#[cfg_attr(not(feature = "ffmpeg"), path = "decode/absent.rs")]
 mod decode;
 mod http;
 mod ledger;
 mod listener;
+mod quarantine;
 mod render;
 pub mod wire;
 
 use std::net::SocketAddr;
+use std::num::NonZero;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -26,10 +29,15 @@ use tokio::net::TcpListener;
 use tokio::task::JoinHandle;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
-use catalogue::Catalogue;
-pub use catalogue::Footage;
+use catalogue::{Catalogue, Index};
+pub use catalogue::{Footage, Layout};
 pub use credentials::{Tls, cryptography};
+use darkroom::Darkroom;
 use ledger::Ledger;
+use quarantine::Quarantine;
+
+/// More than two cores can answer, so that only a runaway client meets it.
+pub const DEFAULT_MAX_RATE: NonZero<u32> = NonZero::new(100_000).unwrap();
 
 pub struct Config {
     pub footage: Footage,
@@ -38,6 +46,10 @@ pub struct Config {
     pub public_address: Option<String>,
     /// Holds the ledger, token and certificate.
     pub state: PathBuf,
+    /// Holds what is known about the files. It may be the same folder.
+    pub index: PathBuf,
+    /// Requests a second, beyond which they are refused.
+    pub max_rate: NonZero<u32>,
     /// Without one, the token in `state` is used, or made.
     pub token: Option<Token>,
     pub tls: Tls,
@@ -54,7 +66,6 @@ pub struct Server {
 impl Server {
     /// Returns once it is listening. The footage is indexed in the background.
     pub async fn start(config: Config) -> anyhow::Result<Self> {
-        let footage = config.footage.checked()?;
         let state = config.state;
         database::create_private_folder(&state)?;
 
@@ -73,8 +84,13 @@ impl Server {
 
         let ledger = Ledger::open(&state.join("ledger.sqlite")).await?;
         let stop = CancellationToken::new();
-        let catalogue = Catalogue::watch(footage, stop.clone());
-        let app = http::router(Arc::new(http::App::new(catalogue.clone(), ledger, &token).await?));
+        let index = Index::open(&config.index.join("index.sqlite")).await?;
+        let quarantine = Arc::new(Quarantine::open(&config.index.join("quarantine"))?);
+        let catalogue = Catalogue::watch(config.footage, index, quarantine.clone(), stop.clone());
+        let app =
+            http::App::new(catalogue.clone(), Darkroom::new(quarantine), ledger, &token, config.max_rate)
+                .await?;
+        let app = http::router(Arc::new(app));
         let serving = tokio::spawn(listener::serve(
             socket,
             identity.map(|identity| identity.acceptor),

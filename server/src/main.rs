@@ -1,11 +1,12 @@
 use std::io::IsTerminal;
 use std::net::SocketAddr;
+use std::num::NonZero;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Context;
 use clap::Parser;
-use framesift_server::{Config, Footage, Server, Tls};
+use framesift_server::{Config, DEFAULT_MAX_RATE, Footage, Layout, Server, Tls};
 use tokio::signal::unix::{SignalKind, signal};
 use tracing_subscriber::EnvFilter;
 
@@ -16,17 +17,22 @@ use tracing_subscriber::EnvFilter;
 #[derive(Parser)]
 #[command(version)]
 struct Arguments {
+    /// A folder of videos, of a recorder's segments or of numbered JPEGs; or one video
+    folder: PathBuf,
     #[command(flatten)]
-    footage: Footage,
+    layout: Layout,
     /// Anywhere but on loopback, only TLS is spoken
     #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:7878")]
     listen: SocketAddr,
     /// HOST or HOST:PORT for the connect string, if agents reach this server by another address
     #[arg(long, value_name = "HOST")]
     public_address: Option<String>,
-    /// Where the ledger, token and certificate are kept [default: ~/.local/state/framesift-server]
+    /// Where the ledger, index, token and certificate are kept [default: ~/.local/state/framesift-server]
     #[arg(long, value_name = "DIR")]
     state: Option<PathBuf>,
+    /// Requests a second, beyond which they get 429
+    #[arg(long, value_name = "N", default_value_t = DEFAULT_MAX_RATE)]
+    max_rate: NonZero<u32>,
     /// Speak TLS on loopback too, as behind a tunnel
     #[arg(long)]
     tls: bool,
@@ -60,11 +66,14 @@ async fn serve(arguments: Arguments) -> anyhow::Result<()> {
     let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
     let default_state = || dirs::state_dir().map(|state| state.join("framesift-server"));
     let token = std::env::var("FRAMESIFT_TOKEN").ok().filter(|token| !token.is_empty());
+    let state = arguments.state.or_else(default_state).context("there is no home folder; give --state")?;
     let server = Server::start(Config {
-        footage: arguments.footage,
+        footage: Footage::new(&arguments.folder, arguments.layout)?,
+        max_rate: arguments.max_rate,
         listen: arguments.listen,
         public_address: arguments.public_address,
-        state: arguments.state.or_else(default_state).context("there is no home folder; give --state")?,
+        index: state.clone(),
+        state,
         token: token.map(|token| token.parse()).transpose().context("FRAMESIFT_TOKEN")?,
         tls: match arguments.cert.zip(arguments.key) {
             Some((certificate, key)) => Tls::Given { certificate, key },

@@ -97,3 +97,10 @@ impl Yard {
         })
     }
 }
+
+/// Where Frigate would put the segment of a camera that starts at this time. Its folder is made.
+pub fn frigate_path(root: &Path, camera: &str, start: jiff::Timestamp) -> PathBuf {
+    let path = root.join(start.strftime(&format!("%Y-%m-%d/%H/{camera}/%M.%S.mp4")).to_string());
+    std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+    path
+}

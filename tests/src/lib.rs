@@ -4,5 +4,6 @@
 pub mod footage;
 pub mod labels;
 pub mod link;
+pub mod process;
 pub mod programs;
 pub mod skip;

@@ -51,7 +51,7 @@ impl Server {
 
     /// `kill -9`, and then the same again on the same port.
     pub async fn crash_and_restart(mut self) -> Self {
-        self.process.kill().await.unwrap();
+        self.process.kill().await.ok();
         let address = self.address();
         Self::launch(self.footage, self.options, address, self.state).await
     }

@@ -21,7 +21,13 @@ fn scatter(number: u64) -> f64 {
 /// A fifth of all 10 s blocks are positive. It takes no memory, however long the video.
 fn frame(number: u64) -> (bool, Score) {
     let label = scatter((number + 100) / 300) < 0.2;
-    (label, Score(if label { 3.0 } else { -3.0 } + 4.0 * (scatter(number / 10 + (1 << 40)) + scatter(number + (1 << 41)) - 1.0)))
+    (
+        label,
+        Score(
+            if label { 3.0 } else { -3.0 }
+                + 4.0 * (scatter(number / 10 + (1 << 40)) + scatter(number + (1 << 41)) - 1.0),
+        ),
+    )
 }
 
 /// Mean seconds a step.
@@ -41,18 +47,21 @@ fn literal_expected_loss(chain: &PaperChain, bins: &mut [Option<usize>], candida
     let mut forward = Vec::with_capacity(bins.len());
     let outcome = |bin: usize| {
         bins[candidate] = Some(bin);
-        let seen = |message: [f64; 2], bin: &Option<usize>| bin.map_or(message, |bin| unit([0, 1].map(|label| message[label] * emission[label][bin])));
+        let seen = |message: [f64; 2], bin: &Option<usize>| {
+            bin.map_or(message, |bin| unit([0, 1].map(|label| message[label] * emission[label][bin])))
+        };
         forward.clear();
         bins.iter().fold(*initial, |message, bin| {
             let [a, b] = seen(message, bin);
             forward.push([a, b]);
             [0, 1].map(|to| a * transition[0][to] + b * transition[1][to])
         });
-        let (_, loss) = bins.iter().zip(&forward).rev().fold(([1.0; 2], 0.0), |(message, loss), (bin, forward)| {
-            let [a, b] = seen(message, bin);
-            let p = unit([0, 1].map(|label| forward[label] * message[label]))[1];
-            (transition.map(|row| a * row[0] + b * row[1]), loss + Loss::CrossEntropy.expected(p))
-        });
+        let (_, loss) =
+            bins.iter().zip(&forward).rev().fold(([1.0; 2], 0.0), |(message, loss), (bin, forward)| {
+                let [a, b] = seen(message, bin);
+                let p = unit([0, 1].map(|label| forward[label] * message[label]))[1];
+                (transition.map(|row| a * row[0] + b * row[1]), loss + Loss::CrossEntropy.expected(p))
+            });
         bins[candidate] = None;
         loss
     };
@@ -61,28 +70,55 @@ fn literal_expected_loss(chain: &PaperChain, bins: &mut [Option<usize>], candida
 }
 
 fn main() {
-    let fit = Fit::new(&[Labelled { interval: INTERVAL, frames: (0..HOUR as u64).map(|number| frame(number + (1 << 35))).collect() }]).unwrap();
+    let fit = Fit::new(&[Labelled {
+        interval: INTERVAL,
+        frames: (0..HOUR as u64).map(|number| frame(number + (1 << 35))).collect(),
+    }])
+    .unwrap();
     let (chain, fitted) = (fit.paper.clone(), Knowledge::Fitted(Arc::new(fit)));
 
-    let mut paper = PolicyName::Paper.start(&fitted, vec![Axis::even(FrameCount(HOUR as u64), INTERVAL)], Share(0.02));
+    let mut paper =
+        PolicyName::Paper.start(&fitted, vec![Axis::even(FrameCount(HOUR as u64), INTERVAL)], Share(0.02));
     let step = steps(paper.as_mut(), HOUR as u32 / 50);
     let mut bins = vec![None; HOUR];
-    paper.belief().scores(0).iter().for_each(|(frame, score)| bins[frame.0 as usize] = score.map(|score| chain.bin(score)));
-    let (candidates, started): (Vec<usize>, _) = ((0..HOUR).step_by(HOUR / 200).filter(|at| bins[*at].is_none()).collect(), Instant::now());
-    black_box(candidates.iter().map(|candidate| literal_expected_loss(&chain, &mut bins, *candidate)).sum::<f64>());
+    paper
+        .belief()
+        .scores(0)
+        .iter()
+        .for_each(|(frame, score)| bins[frame.0 as usize] = score.map(|score| chain.bin(score)));
+    let (candidates, started): (Vec<usize>, _) =
+        ((0..HOUR).step_by(HOUR / 200).filter(|at| bins[*at].is_none()).collect(), Instant::now());
+    black_box(
+        candidates.iter().map(|candidate| literal_expected_loss(&chain, &mut bins, *candidate)).sum::<f64>(),
+    );
     let literal = started.elapsed().as_secs_f64() / candidates.len() as f64 * HOUR as f64;
     println!("`paper` on {HOUR} frames, mean of a 2% search: {:.2} ms a step.", step * 1e3);
-    println!("The literal formula, from {} of its candidates: {literal:.0} s, {:.0} times as long.\n", candidates.len(), literal / step);
+    println!(
+        "The literal formula, from {} of its candidates: {literal:.0} s, {:.0} times as long.\n",
+        candidates.len(),
+        literal / step
+    );
 
-    println!("| `auto` | frames | observations | mean step, revisions included | last 1,000 steps | peak memory |\n|---|---|---|---|---|---|");
-    let unlabelled = Knowledge::Unlabelled(Scale { threshold: 0.0, unit: 1.0, lowest_cut: -1.0, highest_cut: 1.5 });
+    println!(
+        "| `auto` | frames | observations | mean step, revisions included | last 1,000 steps | peak memory |\n|---|---|---|---|---|---|"
+    );
+    let unlabelled =
+        Knowledge::Unlabelled(Scale { threshold: 0.0, unit: 1.0, lowest_cut: -1.0, highest_cut: 1.5 });
     for (name, knowledge) in [("no labels", &unlabelled), ("fitted", &fitted)] {
         for (frames, observations) in [(3_000_000, 10_000), (30_000_000, 100_000)] {
-            let mut auto = PolicyName::Auto.start(knowledge, vec![Axis::even(FrameCount(frames), INTERVAL)], Share(1.0));
+            let mut auto =
+                PolicyName::Auto.start(knowledge, vec![Axis::even(FrameCount(frames), INTERVAL)], Share(1.0));
             let [mean, last] = [observations, 1000].map(|count| steps(auto.as_mut(), count) * 1e6);
             let status = std::fs::read_to_string("/proc/self/status").unwrap();
-            let peak: f64 = status.split("VmHWM:").nth(1).and_then(|rest| rest.split_whitespace().next()?.parse().ok()).unwrap();
-            println!("| {name} | {frames} | {observations} | {mean:.0} µs | {last:.0} µs | {:.0} MB |", peak * 1.024e-3);
+            let peak: f64 = status
+                .split("VmHWM:")
+                .nth(1)
+                .and_then(|rest| rest.split_whitespace().next()?.parse().ok())
+                .unwrap();
+            println!(
+                "| {name} | {frames} | {observations} | {mean:.0} µs | {last:.0} µs | {:.0} MB |",
+                peak * 1.024e-3
+            );
         }
     }
 }

@@ -12,7 +12,7 @@ use framesift_vision::{Backend, DeviceChoice};
 use super::{Exit, LabelArguments};
 use crate::budget::Budget;
 use crate::evaluation::{Clip, Evaluation, evaluate};
-use crate::footage::Footage;
+use crate::footage::{Footage, Window};
 use crate::labels::{Truth, trace};
 use crate::report::{self, counter, plot};
 use crate::scorer::{Question, Scorer};
@@ -125,7 +125,7 @@ async fn score_every_frame(
     let concept = concept.as_deref().unwrap_or_default();
     let question = text.as_deref().map_or_else(|| Question::concept(concept), Question::phrase)?;
     let (backend, store) = (Backend::choose(*device)?, Store::open(&crate::home::folder()?).await?);
-    let footage = Footage::open(sources, labels.budget).await?;
+    let footage = Footage::open(sources, Window::default(), labels.budget).await?;
     let truth =
         Truth::read(&labels.labels.clone().unwrap_or_default(), concept, &labels.classes, &footage.videos)?;
     let survey = Survey::new(&footage, &store, labels.budget).await?;
@@ -136,7 +136,7 @@ async fn score_every_frame(
     for (at, labels) in truth.in_use() {
         let video = &footage.videos[at];
         let scores = survey
-            .each(at, (0..video.info.frames.0).map(FrameIndex), &progress, async |_, shot| {
+            .each(at, (0..video.frames().0).map(FrameIndex), &progress, async |_, shot| {
                 scorer.score(&shot).await
             })
             .await?;

@@ -32,7 +32,7 @@ struct Row<'a> {
 pub async fn run(arguments: Arguments) -> anyhow::Result<Exit> {
     let meter = Meter::new(None);
     let sites = arguments.sources.sites(&meter).await?;
-    let (listings, unreached) = site::list(&sites).await?;
+    let (listings, unreached) = site::list(&arguments.sources, &sites).await?;
     for site in &sites {
         site.link.close(std::future::pending::<()>()).await;
     }
@@ -40,11 +40,13 @@ pub async fn run(arguments: Arguments) -> anyhow::Result<Exit> {
         .iter()
         .zip(&listings)
         .flat_map(|(site, listing)| listing.videos.iter().map(|video| Row { source: &site.name, video }));
+    let has_clocks =
+        listings.iter().flat_map(|listing| &listing.videos).any(|video| video.start_time.is_some());
     let bytes = meter.bill().total();
 
     report::print(&match arguments.format {
         Format::Table => report::grid(
-            ["video", "frames", "length", "picture", "size"],
+            ["video", "frames", "length", "picture", "size", if has_clocks { "from" } else { "" }],
             rows.map(|Row { source, video }| {
                 let name =
                     if sites.len() > 1 { format!("{source}: {}", video.name) } else { video.name.clone() };
@@ -54,6 +56,7 @@ pub async fn run(arguments: Arguments) -> anyhow::Result<Exit> {
                     report::clock(video.duration_s),
                     video.size().to_string(),
                     video.bytes.to_string(),
+                    video.start_time.map(report::local_time).unwrap_or_default(),
                 ]
             }),
         ),

@@ -10,7 +10,7 @@ use tokio::signal::ctrl_c;
 use super::Exit;
 use crate::budget::Budget;
 use crate::buyer::Buyer;
-use crate::footage::{Footage, USUAL_OVERHEAD, USUAL_PICTURE};
+use crate::footage::{Footage, USUAL_OVERHEAD, USUAL_PICTURE, Window};
 use crate::labels::Truth;
 use crate::report::plot::{self, MAX_PLOTTED_VIDEOS};
 use crate::report::{self, Format, Progress, Report, Spent, VideoReport};
@@ -24,6 +24,8 @@ use crate::store::Store;
 pub struct Arguments {
     #[command(flatten)]
     sources: Sources,
+    #[command(flatten)]
+    window: Window,
     /// What to look for, in words: "a car"
     #[arg(long = "for", value_name = "TEXT", group = "question")]
     text: Option<String>,
@@ -71,7 +73,7 @@ pub async fn run(arguments: Arguments) -> anyhow::Result<Exit> {
     arguments.plot.as_deref().map(plot::check_path).transpose()?;
     let store = Store::open(&crate::home::folder()?).await?;
     let budget = arguments.budget.unwrap_or_default();
-    let footage = Footage::open(&arguments.sources, Some(budget)).await?;
+    let footage = Footage::open(&arguments.sources, arguments.window, Some(budget)).await?;
     let (videos, limit) = (&footage.videos, budget.limit(footage.frames()));
     ensure!(
         arguments.plot.is_none() || videos.len() <= MAX_PLOTTED_VIDEOS,

@@ -35,7 +35,7 @@ pub fn read(folder: &Path, classes: Vec<&str>, videos: &[Video]) -> anyhow::Resu
         // Shorter first, for numbers that are not padded.
         files.sort_by_cached_key(|file| (file.as_os_str().len(), file.clone()));
         ensure!(
-            files.len() as u64 == video.info.frames.0,
+            files.len() as u64 == video.frames().0,
             "it has {} and {} annotations",
             video.info.frames,
             files.len()

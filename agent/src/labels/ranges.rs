@@ -26,7 +26,7 @@ pub fn read(path: &Path, concept: &str, videos: &[Video]) -> anyhow::Result<Vec<
     let of_rows = videos_of(&names, videos)?;
 
     let mut labels: Vec<Vec<bool>> =
-        videos.iter().map(|video| vec![false; video.info.frames.0 as usize]).collect();
+        videos.iter().map(|video| vec![false; video.frames().0 as usize]).collect();
     let rows: Vec<(usize, usize)> = wanted.into_iter().filter_map(|row| Some((row, of_rows[row]?))).collect();
     for ((_, video), frames) in rows.iter().zip(ranges(&sheet, &rows, videos)?) {
         labels[*video][frames.start as usize..frames.end as usize].fill(true);
@@ -141,10 +141,11 @@ fn ranges(sheet: &Sheet, rows: &[(usize, usize)], videos: &[Video]) -> anyhow::R
 
     let range =
         |&(row, video): &(usize, usize)| {
-            let Video { info, timeline, .. } = &videos[video];
+            let Video { info, timeline, first_frame, .. } = &videos[video];
             let (start, end) = (starts[row], ends[row]);
             if by_frame {
                 let (first, last) = (numbers::whole(start)?, numbers::whole(end)?);
+                let searched = |number: u64| number.saturating_sub(first_frame.0).min(timeline.frames().0);
                 return match last {
                     _ if last < first => Err(end.error("is before the first")),
                     _ if last >= info.frames.0 => Err(end.error(format_args!(
@@ -152,7 +153,7 @@ fn ranges(sheet: &Sheet, rows: &[(usize, usize)], videos: &[Video]) -> anyhow::R
                         info.name,
                         info.frames.0 - 1
                     ))),
-                    _ => Ok(first..last + 1),
+                    _ => Ok(searched(first)..searched(last + 1)),
                 };
             }
             let from = moments[row].in_video(info).map_err(|why| start.error(why))?;

@@ -30,7 +30,9 @@ impl LinkError {
     pub fn may_pass(&self) -> bool {
         match self {
             Self::Unreachable(_) | Self::Broken(_) => true,
-            Self::Refused(problem) => problem.kind == ProblemKind::Unavailable,
+            Self::Refused(problem) => {
+                matches!(problem.kind, ProblemKind::Unavailable | ProblemKind::TooManyRequests)
+            }
             Self::Spent | Self::Untrustworthy(_) => false,
         }
     }

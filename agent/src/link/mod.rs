@@ -8,13 +8,15 @@ mod pinning;
 mod retry;
 mod transport;
 
+use std::ops::{Range, RangeInclusive};
 use std::sync::atomic::Ordering;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use bytes::Bytes;
 use framesift_proto::{
-    Budget, ByteCount, ConnectString, Cost, FrameIndex, Limit, Listing, Look, Timeline, VideoInfo, header,
+    Budget, ByteCount, ConnectString, Cost, FrameCount, FrameIndex, Limit, Listing, Look, Seconds, Timeline,
+    VideoInfo, header,
 };
 use http::{HeaderValue, Method};
 use serde::de::DeserializeOwned;
@@ -31,10 +33,33 @@ use retry::Backoff;
 use transport::{Call, Reply, Transport, on_the_wire};
 
 /// A page of the listing or a timeline is asked to fit a quarter of the free budget, within these bounds.
-const PAGE_BYTES: std::ops::RangeInclusive<u64> = 1000..=256_000;
+const PAGE_BYTES: RangeInclusive<u64> = 1000..=256_000;
+const TIMELINE_BYTES: RangeInclusive<u64> = 1000..=64_000;
 const BUDGET_BYTES: ByteCount = ByteCount(300);
 const CLOSING_ATTEMPTS: usize = 3;
 const CLOSING_PATIENCE: Duration = Duration::from_secs(10);
+
+/// A request for a frame. A camera's is asked for by its time, and any other by its number.
+pub struct Order {
+    pub frame: FrameIndex,
+    pub time: Seconds,
+    /// How far away a keyframe may be sent instead.
+    pub leeway: FrameCount,
+    pub look: Look,
+    pub max_bytes: ByteCount,
+}
+
+pub struct Delivery {
+    /// It has yet to prove to be a JPEG.
+    pub body: Bytes,
+    pub sent: Sent,
+}
+
+/// Which frame a reply says it is.
+pub enum Sent {
+    Number(FrameIndex),
+    At(Seconds),
+}
 
 pub struct Link {
     transport: Arc<Transport>,
@@ -60,7 +85,7 @@ impl Link {
         let mut all = Listing::default();
         let mut next = Some("/v1/videos".to_owned());
         while let Some(path) = next {
-            let page: Listing = self.json(self.paged(path.trim_start_matches('/'))).await?;
+            let page: Listing = self.json(self.paged(path.trim_start_matches('/'), PAGE_BYTES)).await?;
             let stalls = page
                 .next
                 .as_ref()
@@ -77,19 +102,25 @@ impl Link {
         Ok(all)
     }
 
-    /// Asks only if the listing does not tell.
-    pub async fn timeline(&self, video: &VideoInfo) -> Result<Timeline, LinkError> {
+    /// Of the frames that start in `window`, or a few more. It asks only if the listing does not tell.
+    pub async fn timeline(&self, video: &VideoInfo, window: Range<Seconds>) -> Result<Timeline, LinkError> {
         if !video.uneven {
-            return Ok(Timeline::even(video.frames, video.duration_s));
+            return Ok(Timeline {
+                start_time: video.start_time,
+                ..Timeline::even(video.frames, video.duration_s)
+            });
         }
-        let call = with_header(
-            self.paged(&format!("v1/videos/{}/timeline", video.id)),
-            header::VERSION,
-            &video.version.0,
-        )?;
+        let path = format!(
+            "v1/videos/{}/timeline?from={}&to={}",
+            video.id,
+            address(video, window.start),
+            address(video, window.end)
+        );
+        let call = with_header(self.paged(&path, TIMELINE_BYTES), header::VERSION, &video.version.0)?;
         let timeline: Timeline = self.json(call).await?;
-        timeline
-            .covers(video.frames)
+        let is_sound = timeline.clone().renumbered().1.is_sound()
+            && timeline.start_time.is_some() == video.start_time.is_some();
+        is_sound
             .then_some(timeline)
             .ok_or_else(|| LinkError::Untrustworthy("its timeline makes no sense".to_owned()))
     }
@@ -107,28 +138,24 @@ impl Link {
         Ok(())
     }
 
-    /// The reply's body, which has yet to prove to be a JPEG.
-    pub async fn frame(
-        &self,
-        video: &VideoInfo,
-        frame: FrameIndex,
-        look: Look,
-        max_bytes: ByteCount,
-    ) -> Result<Bytes, LinkError> {
-        let Look { crop, size, quality } = look;
-        let crop = crop.map(|crop| format!("&crop={crop}")).unwrap_or_default();
-        let query = format!(
-            "width={}&height={}&quality={}{crop}&max_bytes={}",
+    pub async fn frame(&self, video: &VideoInfo, order: Order) -> Result<Delivery, LinkError> {
+        let Order { frame, time, leeway, look: Look { crop, size, quality }, max_bytes } = order;
+        let which = if video.start_time.is_some() {
+            format!("at/{}", address(video, time))
+        } else {
+            frame.to_string()
+        };
+        let mut path = format!(
+            "v1/videos/{}/frames/{which}?width={}&height={}&quality={}&max_bytes={}",
+            video.id,
             size.width,
             size.height,
             quality.get(),
             max_bytes.0
         );
-        let mut call = with_header(
-            Call::get(format!("v1/videos/{}/frames/{frame}?{query}", video.id), max_bytes),
-            header::VERSION,
-            &video.version.0,
-        )?;
+        path.extend(crop.map(|crop| format!("&crop={crop}")));
+        path.extend((leeway.0 > 0).then(|| format!("&leeway={}", leeway.0)));
+        let mut call = with_header(Call::get(path, max_bytes), header::VERSION, &video.version.0)?;
         if let Some(account) = self.account().as_mut() {
             call = with_header(call, header::BUDGET, &account.budget.id)?;
             account.begin();
@@ -148,14 +175,21 @@ impl Link {
             }
         }
         let Reply { headers, body } = outcome?;
-        let differs = |name: &str, asked: &str| headers.get(name).is_some_and(|sent| sent != asked);
-        if differs(header::FRAME, &frame.to_string()) || differs(header::VERSION, &video.version.0) {
+        let stated = |name: &str| headers.get(name).and_then(|value| value.to_str().ok());
+        let sent = match stated(header::CLOCK).and_then(|clock| video.time_at(clock.parse().ok()?)) {
+            Some(time) => Sent::At(time),
+            None => Sent::Number(
+                stated(header::FRAME).and_then(|number| number.parse().ok()).map_or(frame, FrameIndex),
+            ),
+        };
+        let is_astray = matches!(sent, Sent::Number(number) if number.0.abs_diff(frame.0) > leeway.0);
+        if is_astray || stated(header::VERSION).is_some_and(|version| version != video.version.0) {
             return Err(LinkError::Untrustworthy(format!(
                 "it sent another picture than frame {frame} of {:?}",
                 video.name
             )));
         }
-        Ok(body)
+        Ok(Delivery { body, sent })
     }
 
     /// What the server has charged so far, as far as is known.
@@ -194,8 +228,8 @@ impl Link {
         }
     }
 
-    fn paged(&self, path: &str) -> Call {
-        let max_bytes = (self.transport.meter.free().0 / 4).clamp(*PAGE_BYTES.start(), *PAGE_BYTES.end());
+    fn paged(&self, path: &str, bounds: RangeInclusive<u64>) -> Call {
+        let max_bytes = (self.transport.meter.free().0 / 4).clamp(*bounds.start(), *bounds.end());
         let joint = if path.contains('?') { '&' } else { '?' };
         Call::get(format!("{path}{joint}max_bytes={max_bytes}"), ByteCount(max_bytes))
     }
@@ -221,6 +255,11 @@ impl Link {
     fn account(&self) -> MutexGuard<'_, Option<Account>> {
         locked(&self.account)
     }
+}
+
+/// By the clock where there is one, since a camera's seconds shift when its oldest files go.
+fn address(video: &VideoInfo, time: Seconds) -> String {
+    video.clock_at(time).map_or_else(|| time.0.to_string(), |clock| clock.to_string())
 }
 
 fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

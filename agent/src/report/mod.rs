@@ -11,7 +11,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 pub use progress::{Progress, counter};
-pub use text::{clock, csv, grid, json, print, printable};
+pub use text::{clock, csv, grid, json, local_time, print, printable};
 
 use crate::footage::Video;
 use crate::link::{Account, Bill};
@@ -45,6 +45,7 @@ pub struct Report {
 pub struct VideoReport {
     pub name: String,
     pub source: String,
+    /// These three are of the part that was searched.
     pub frames: FrameCount,
     pub duration_s: Seconds,
     /// What downloading it would cost.
@@ -80,10 +81,15 @@ pub struct Range {
 }
 
 impl VideoReport {
-    pub fn new(belief: &dyn Belief, at: usize, Video { site, info, timeline }: &Video) -> Self {
+    pub fn new(belief: &dyn Belief, at: usize, video: &Video) -> Self {
+        let Video { site, info, timeline, .. } = video;
         let stretch = |frames: FrameRange| {
             let (start_s, end_s) =
                 (timeline.start_of(frames.first_frame), timeline.end_of(frames.last_frame));
+            let frames = FrameRange {
+                first_frame: video.number_of(frames.first_frame),
+                last_frame: video.number_of(frames.last_frame),
+            };
             Stretch {
                 frames,
                 start_s,
@@ -97,19 +103,21 @@ impl VideoReport {
             stretch: stretch(hit.frames),
             // Down, so that nothing is ever called certain.
             confidence: (hit.confidence.min(0.999) * 1000.0).floor() / 1000.0,
-            best_frame: hit.best_frame,
+            best_frame: video.number_of(hit.best_frame),
         });
         Self {
             name: info.name.clone(),
             source: site.name.clone(),
-            frames: info.frames,
-            duration_s: info.duration_s,
-            bytes: info.bytes,
+            frames: video.frames(),
+            duration_s: (timeline.end() - timeline.start_of(FrameIndex(0))).rounded(),
+            bytes: ByteCount(
+                (info.bytes.0 as f64 * video.frames().0 as f64 / info.frames.0 as f64).round() as u64
+            ),
             frames_seen: FrameCount(belief.scores(at).values().flatten().count() as u64),
             ranges: ranges.collect(),
             expected_missed_s: summary.expected_missed.rounded(),
             longest_unseen: summary.longest_unseen.map(stretch),
-            strip: framesift_belief::strip(belief, at, info.frames, STRIP_CELLS),
+            strip: framesift_belief::strip(belief, at, video.frames(), STRIP_CELLS),
         }
     }
 }
@@ -181,11 +189,15 @@ impl Report {
                     "confidence",
                     "best_frame",
                     "source",
+                    "start_time",
+                    "end_time",
                 ],
                 self.ranges().map(|(video, range)| {
                     let [first, last, best] =
                         [range.stretch.frames.first_frame, range.stretch.frames.last_frame, range.best_frame]
                             .map(|frame| frame.to_string());
+                    let [start_time, end_time] = [range.stretch.start_time, range.stretch.end_time]
+                        .map(|time| time.map(|time| time.to_string()).unwrap_or_default());
                     let [start, end, confidence] =
                         [range.stretch.start_s.0, range.stretch.end_s.0, range.confidence]
                             .map(|number| number.to_string());
@@ -199,6 +211,8 @@ impl Report {
                         confidence,
                         best,
                         video.source.clone(),
+                        start_time,
+                        end_time,
                     ]
                 }),
             ),

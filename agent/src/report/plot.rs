@@ -104,10 +104,10 @@ pub fn beliefs(
     let page =
         SVGBackend::with_string(&mut svg, (WIDTH, PANEL_HEIGHT * videos.len() as u32)).into_drawing_area();
     page.fill(&WHITE)?;
-    for (at, (Video { info, .. }, panel)) in
+    for (at, (video @ Video { info, .. }, panel)) in
         videos.iter().zip(page.split_evenly((videos.len(), 1))).enumerate()
     {
-        let frames = info.frames.0 as f64;
+        let frames = video.frames().0 as f64;
         let key = if truth.is_some() {
             "line: belief; dots: frames seen; shaded: truth"
         } else {
@@ -120,7 +120,7 @@ pub fn beliefs(
             .y_label_area_size(52)
             .build_cartesian_2d(0.0..frames, -0.06..1.2)?;
         let (whole, up_to_one) = (
-            |frame: &f64| format!("{frame:.0}"),
+            |frame: &f64| format!("{:.0}", frame + video.first_frame.0 as f64),
             |p: &f64| if *p <= 1.0 { format!("{p:.1}") } else { String::new() },
         );
         let mut mesh = chart.configure_mesh();
@@ -137,8 +137,8 @@ pub fn beliefs(
             chart.draw_series(run[0].then(|| Rectangle::new(corners, COLOURS[2].mix(0.22).filled())))?;
             start += run.len();
         }
-        let cells = info.frames.0.min(2 * u64::from(WIDTH));
-        let line = strip(belief, at, info.frames, cells)
+        let cells = video.frames().0.min(2 * u64::from(WIDTH));
+        let line = strip(belief, at, video.frames(), cells)
             .into_iter()
             .enumerate()
             .map(|(cell, p)| ((cell as f64 + 0.5) * frames / cells as f64, p));

@@ -1,24 +1,33 @@
-//! What footage there is. A thread keeps the list up to date.
+//! What footage there is. A task keeps the list up to date.
 
+mod assemble;
+mod index;
+mod naming;
+mod placing;
 mod scan;
 mod stills;
 mod video;
+mod walk;
 
 use std::collections::{BTreeMap, HashMap};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::sync::mpsc::{RecvTimeoutError, SyncSender, sync_channel};
 use std::time::{Duration, Instant};
 
-use anyhow::Context;
+use anyhow::{Context, ensure};
 use framesift_proto::{Problem, ProblemKind, VideoId};
-use tokio::sync::watch;
+use tokio::sync::{Notify, watch};
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
-pub use video::{Decoders, Video};
+pub use index::Index;
+use naming::Naming;
+use scan::Scanner;
+pub use video::{Address, Frame, Negative, Video};
 
-/// Scans take at most about a fiftieth of one core, and come no closer than this.
+use crate::quarantine::Quarantine;
+
+/// Unasked, scans take at most about a fiftieth of one core, and come no closer than this.
 const SCAN_INTERVAL: Duration = Duration::from_secs(5);
 const SCAN_DUTY: u32 = 50;
 /// A request waits this long for the first scan. Refusing at once would only make it pay to ask again.
@@ -26,30 +35,19 @@ const FIRST_SCAN_PATIENCE: Duration = Duration::from_secs(40);
 /// A listing waits this long for a fresh scan, and then makes do with the last.
 const RESCAN_PATIENCE: Duration = Duration::from_secs(3);
 
-/// Where the footage is, and how to read it.
+/// How footage is to be read.
 #[derive(Clone, Debug, clap::Args)]
-pub struct Footage {
-    /// A folder of videos, of folders of numbered JPEGs, or of both; or one video
-    #[arg(value_name = "FOLDER")]
-    pub root: PathBuf,
+pub struct Layout {
     /// Frames a second, for folders of JPEGs
-    #[arg(long, value_name = "FPS", default_value_t = Self::DEFAULT_IMAGE_RATE)]
-    pub image_rate: f64,
-}
-
-impl Footage {
-    /// As in ffmpeg.
-    pub const DEFAULT_IMAGE_RATE: f64 = 25.0;
-
-    pub(crate) fn checked(self) -> anyhow::Result<Self> {
-        anyhow::ensure!(
-            (1e-6..=1e4).contains(&self.image_rate),
-            "an image rate of {} is not between 0.000001 and 10000",
-            self.image_rate
-        );
-        let root = self.root.canonicalize().and_then(|root| std::fs::File::open(&root).map(|_| root));
-        Ok(Self { root: root.with_context(|| format!("cannot read {}", self.root.display()))?, ..self })
-    }
+    #[arg(long, value_name = "FPS", default_value_t = 25.0)]
+    image_rate: f64,
+    /// How a recorder's paths end, as in "{camera}/%Y%m%d/%H%M%S.*", or "none" to join no files
+    /// [default: Frigate's layout, and a date and time in a file's name]
+    #[arg(long)]
+    pattern: Option<String>,
+    /// The zone of the times in those paths, as in Europe/Berlin [default: this machine's]
+    #[arg(long, value_name = "ZONE")]
+    time_zone: Option<String>,
 }
 
 /// A video, or why it cannot be served.
@@ -62,36 +60,80 @@ pub struct Snapshot {
     started: Instant,
 }
 
+type Published = Option<Result<Arc<Snapshot>, Problem>>;
+
+/// A folder or file that exists, and a way to read it that makes sense.
+pub struct Footage {
+    root: PathBuf,
+    layout: Layout,
+}
+
+impl Footage {
+    pub fn new(path: &Path, layout: Layout) -> anyhow::Result<Self> {
+        ensure!(
+            (1e-6..=1e4).contains(&layout.image_rate),
+            "an image rate of {} is not between 0.000001 and 10000",
+            layout.image_rate
+        );
+        let root = path
+            .canonicalize()
+            .and_then(|root| if root.is_dir() { root.read_dir().map(|_| root) } else { Ok(root) });
+        let footage = Self { root: root.with_context(|| format!("cannot read {}", path.display()))?, layout };
+        footage.naming().map(|_| footage)
+    }
+
+    fn naming(&self) -> anyhow::Result<Naming> {
+        Naming::new(self.layout.pattern.as_deref(), self.layout.time_zone.as_deref())
+    }
+}
+
 #[derive(Clone)]
 pub struct Catalogue {
-    latest: watch::Receiver<Option<Arc<Snapshot>>>,
-    rescan: SyncSender<()>,
+    pub index: Index,
+    latest: watch::Receiver<Published>,
+    rescan: Arc<Notify>,
 }
 
 impl Catalogue {
-    pub fn watch(footage: Footage, stop: CancellationToken) -> Self {
+    pub fn watch(
+        footage: Footage,
+        index: Index,
+        quarantine: Arc<Quarantine>,
+        stop: CancellationToken,
+    ) -> Self {
         let (publish, latest) = watch::channel(None);
-        let (rescan, asked) = sync_channel(1);
-        std::thread::spawn(move || {
-            let mut scanner = scan::Scanner::new(footage, stop.clone());
-            while !stop.is_cancelled() {
-                let started = Instant::now();
-                let (by_name, walking) = scanner.scan();
-                let by_id =
-                    by_name.values().flatten().map(|video| (video.info.id.clone(), video.clone())).collect();
-                publish.send_replace(Some(Arc::new(Snapshot { by_name, by_id, started })));
-                if asked.recv_timeout(SCAN_INTERVAL.max(walking * SCAN_DUTY))
-                    == Err(RecvTimeoutError::Disconnected)
-                {
-                    break;
+        let catalogue = Self { index: index.clone(), latest, rescan: Arc::default() };
+        let rescan = catalogue.rescan.clone();
+        let watching = stop.clone().run_until_cancelled_owned(async move {
+            // After a failure, such as a full disk, it starts again from what the index holds.
+            loop {
+                let scanning = async {
+                    let scanner = Scanner::new(
+                        &footage.root,
+                        footage.naming()?,
+                        index.clone(),
+                        quarantine.clone(),
+                        stop.clone(),
+                    )
+                    .await?;
+                    keep_scanning(scanner, footage.layout.image_rate, &publish, &rescan).await
+                };
+                let Err(error) = scanning.await;
+                let problem = ProblemKind::Internal.because(format!("the index failed: {error}"));
+                if publish.borrow().as_ref().is_some_and(Result::is_ok) {
+                    tracing::error!("{problem}");
+                } else {
+                    publish.send_replace(Some(Err(problem)));
                 }
+                tokio::time::sleep(SCAN_INTERVAL).await;
             }
         });
-        Self { latest, rescan }
+        tokio::spawn(watching);
+        catalogue
     }
 
     pub fn is_ready(&self) -> bool {
-        self.latest.borrow().is_some()
+        matches!(*self.latest.borrow(), Some(Ok(_)))
     }
 
     pub async fn first_scan(&self) {
@@ -105,18 +147,21 @@ impl Catalogue {
         self.latest
             .borrow()
             .clone()
-            .ok_or_else(|| ProblemKind::Unavailable.because("the footage is still being indexed"))
+            .ok_or_else(|| ProblemKind::Unavailable.because("the footage is still being indexed"))?
     }
 
     /// As the footage is now, if that can be found out quickly.
     pub async fn fresh(&self) -> Result<Arc<Snapshot>, Problem> {
         let asked = Instant::now();
         self.current().await?;
-        self.rescan.try_send(()).ok();
+        self.rescan.notify_one();
         let mut latest = self.latest.clone();
-        let rescanned =
-            latest.wait_for(|snapshot| snapshot.as_ref().is_some_and(|snapshot| snapshot.started >= asked));
-        timeout(RESCAN_PATIENCE, rescanned).await.ok();
+        timeout(
+            RESCAN_PATIENCE,
+            latest.wait_for(|latest| matches!(latest, Some(Ok(snapshot)) if snapshot.started >= asked)),
+        )
+        .await
+        .ok();
         self.current().await
     }
 
@@ -124,5 +169,37 @@ impl Catalogue {
         let video = self.current().await?.by_id.get(id).cloned();
         video
             .ok_or_else(|| ProblemKind::NotFound.because(format!("there is no video with the id {:?}", id.0)))
+    }
+}
+
+async fn keep_scanning(
+    mut scanner: Scanner,
+    image_rate: f64,
+    publish: &watch::Sender<Published>,
+    rescan: &Notify,
+) -> anyhow::Result<std::convert::Infallible> {
+    let mut of_files = None;
+    loop {
+        let started = Instant::now();
+        let scan;
+        (scanner, scan) = scanner.scan(of_files.is_none()).await?;
+        if scan.files_changed {
+            of_files = Some(assemble::assemble(&mut scanner).await?);
+        }
+        let (root, mut by_name) = (scanner.root.clone(), of_files.clone().unwrap_or_default());
+        by_name.extend(scan.unreadable.into_iter().map(|(name, reason)| (name, Err(reason))));
+        let by_name = tokio::task::spawn_blocking(move || {
+            for (path, stills) in stills::sequences(scan.stills) {
+                // A camera and its snapshots may share a folder.
+                let name = walk::name(&root, &path);
+                let name = if by_name.contains_key(&name) { name + "/*.jpg" } else { name };
+                by_name.insert(name.clone(), Video::of_stills(name, stills, image_rate).map(Arc::new));
+            }
+            by_name
+        })
+        .await?;
+        let by_id = by_name.values().flatten().map(|video| (video.info.id.clone(), video.clone())).collect();
+        publish.send_replace(Some(Ok(Arc::new(Snapshot { by_name, by_id, started }))));
+        timeout(SCAN_INTERVAL.max(scan.took * SCAN_DUTY), rescan.notified()).await.ok();
     }
 }

@@ -1,131 +1,211 @@
-//! One walk over the folder. Only files that are new or changed are read.
+//! Brings what is known about the files up to date. Only those that are new or changed are read.
 
-use std::collections::{BTreeMap, HashMap};
-use std::fmt::Write;
-use std::fs::Metadata;
-use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::MetadataExt;
-use std::path::{Path, PathBuf};
+use std::collections::{BTreeMap, HashSet};
+use std::num::NonZero;
+use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use futures_util::{StreamExt, TryStreamExt, stream};
+use tokio::task::spawn_blocking;
 use tokio_util::sync::CancellationToken;
-use walkdir::WalkDir;
 
+use super::index::{Facts, File, Index};
+use super::naming::{Named, Naming};
+use super::placing::Placement;
 use super::stills::{self, Still};
-use super::{Entry, Footage, Video};
+use super::walk::{self, Stamp};
+use crate::clip::{Clip, Deadline};
+use crate::quarantine::Quarantine;
 
-/// Files are recognised by content. The extension only decides whether one that turns out not to
-/// be a video is worth a mention.
-const VIDEO_EXTENSIONS: &[&str] = &[
-    "264", "265", "3gp", "asf", "avi", "dav", "flv", "h264", "h265", "hevc", "ivf", "m2ts", "m4v", "mjpeg",
-    "mjpg", "mkv", "mov", "mp4", "mpeg", "mpg", "mts", "mxf", "ogv", "ts", "vob", "webm", "wmv", "y4m",
-];
+/// Reading a file may take this long, and as long again for each `BYTES_PER_DEADLINE`.
+const DEADLINE: Duration = Duration::from_secs(60);
+const BYTES_PER_DEADLINE: u64 = 10_000_000;
+/// A file that keeps growing is read for no more than about a tenth of the time.
+const REREADING_DUTY: u32 = 10;
+const SLOW_READING: Duration = Duration::from_secs(1);
+/// What has been read is saved in batches of this many files, or after this long.
+const BATCH: usize = 500;
+const BATCH_TIME: Duration = Duration::from_secs(5);
 
-/// Differs whenever a file's content may.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Stamp {
-    pub bytes: u64,
-    /// Of the inode, so that a copy that keeps the modification time is still noticed.
-    pub changed_ns: i64,
-}
-
-impl Stamp {
-    pub fn of(metadata: &Metadata) -> Self {
-        Self { bytes: metadata.len(), changed_ns: metadata.ctime() * 1_000_000_000 + metadata.ctime_nsec() }
-    }
+pub struct Known {
+    pub file: Arc<File>,
+    pub named: Option<Named>,
+    pub placement: Option<Placement>,
+    rest_until: Option<Instant>,
 }
 
 pub struct Scanner {
-    footage: Footage,
+    pub root: Arc<Path>,
+    pub index: Index,
+    pub known: BTreeMap<Arc<Path>, Known>,
+    naming: Naming,
+    quarantine: Arc<Quarantine>,
     stop: CancellationToken,
-    known: HashMap<PathBuf, (Stamp, Entry)>,
+}
+
+/// What a scan finds besides video files.
+pub struct Scan {
+    pub stills: Vec<Still>,
+    /// Names, and why they could not be looked at.
+    pub unreadable: Vec<(String, String)>,
+    pub files_changed: bool,
+    /// Without the reading of files.
+    pub took: Duration,
 }
 
 impl Scanner {
-    pub fn new(footage: Footage, stop: CancellationToken) -> Self {
-        Self { footage, stop, known: HashMap::new() }
+    pub async fn new(
+        root: &Path,
+        naming: Naming,
+        index: Index,
+        quarantine: Arc<Quarantine>,
+        stop: CancellationToken,
+    ) -> anyhow::Result<Self> {
+        let mut known = BTreeMap::new();
+        let keep = |mut file: File, placement| {
+            if !quarantine.is_empty() && quarantine.holds(&file.identity()) {
+                file.outcome = Err(CRASHED.to_owned());
+            }
+            known.insert(
+                file.path.clone(),
+                Known { file: Arc::new(file), named: None, placement, rest_until: None },
+            );
+        };
+        index.load(root, keep).await?;
+        Ok(Self { root: root.into(), index, known, naming, quarantine, stop })
     }
 
-    /// Also returns how long the walk took, without the reading of files.
-    pub fn scan(&mut self) -> (BTreeMap<String, Entry>, Duration) {
+    pub async fn scan(mut self, is_first: bool) -> anyhow::Result<(Self, Scan)> {
+        let (mut scanner, mut scan, unread, gone) = spawn_blocking(move || {
+            let (scan, unread, gone) = self.compare(is_first);
+            (self, scan, unread, gone)
+        })
+        .await?;
+        scan.files_changed = is_first || !unread.is_empty() || !gone.is_empty();
+        if !gone.is_empty() {
+            scanner.index.forget(&gone).await?;
+        }
+        if unread.len() > BATCH {
+            tracing::info!("indexing {} files", unread.len());
+        }
+        scanner.read(unread).await?;
+        Ok((scanner, scan))
+    }
+
+    /// Walks the folder. Also returns the files that must be read, and those that are gone. It blocks.
+    fn compare(&mut self, is_first: bool) -> (Scan, Vec<Unread>, Vec<Arc<Path>>) {
         let started = Instant::now();
-        let (mut entries, mut files, mut images) = (BTreeMap::new(), Vec::new(), Vec::new());
-        for (path, found) in self.walk() {
-            match found {
-                Ok(stamp) if stills::is_jpeg(&path) => images.push(Still { path, stamp }),
-                Ok(stamp) => files.push((path, stamp)),
-                Err(reason) => drop(entries.insert(self.name(&path), Err(reason))),
-            }
-        }
-        for (path, sequence) in stills::sequences(images) {
-            let name = self.name(&path);
-            entries.insert(
-                name.clone(),
-                Video::from_stills(name, sequence, self.footage.image_rate).map(Arc::new),
-            );
-        }
-        let walking = started.elapsed();
-
-        let mut before = std::mem::take(&mut self.known);
-        for (path, stamp) in files.into_iter().take_while(|_| !self.stop.is_cancelled()) {
-            let name = self.name(&path);
-            let expected = path == self.footage.root || has_video_extension(&path);
-            let entry = before.remove(&path).filter(|(known, _)| *known == stamp).map_or_else(
-                || {
-                    let entry = Video::from_file(name.clone(), &path, stamp, &self.stop).map(Arc::new);
-                    if let (Err(reason), true) = (&entry, expected) {
-                        tracing::info!("skipping {name:?}: {reason}");
+        let (mut stills, mut unreadable, mut unread, mut present) =
+            (Vec::new(), Vec::new(), Vec::new(), HashSet::new());
+        let below = walk::text(if self.root.is_file() {
+            self.root.parent().unwrap_or(&self.root)
+        } else {
+            &self.root
+        })
+        .len();
+        for (path, found) in walk::walk(&self.root) {
+            let name = |written| self.naming.read(&walk::text(&path), below, written);
+            match (found, self.known.get_mut(path.as_path())) {
+                (Err(reason), _) => unreadable.push((walk::name(&self.root, &path), reason)),
+                (Ok(found), _) if stills::is_jpeg(&path) => stills.push(Still { path, stamp: found.stamp }),
+                (Ok(found), known) => {
+                    let resting = |known: &Known| {
+                        known.rest_until.is_some_and(|until| started < until)
+                            && found.stamp.bytes > known.file.stamp.bytes
+                    };
+                    present.extend(known.as_ref().map(|known| known.file.path.clone()));
+                    match known.filter(|known| known.file.stamp == found.stamp || resting(known)) {
+                        Some(known) if is_first => known.named = name(found.written),
+                        Some(_) => {}
+                        None => unread.push(Unread {
+                            named: name(found.written),
+                            path: path.into(),
+                            stamp: found.stamp,
+                        }),
                     }
-                    entry
-                },
-                |(_, entry)| entry,
-            );
-            if entry.is_ok() || expected {
-                entries.insert(name, entry.clone());
+                }
             }
-            self.known.insert(path, (stamp, entry));
         }
-        (entries, walking)
+        let gone =
+            self.known.extract_if(.., |path, _| !present.contains(path)).map(|(path, _)| path).collect();
+        (Scan { stills, unreadable, files_changed: false, took: started.elapsed() }, unread, gone)
     }
 
-    /// Every regular file that is not hidden, and whatever could not be looked at.
-    fn walk(&self) -> impl Iterator<Item = (PathBuf, Result<Stamp, String>)> {
-        let root = &self.footage.root;
-        let visible =
-            |entry: &walkdir::DirEntry| entry.depth() == 0 || !entry.file_name().as_bytes().starts_with(b".");
-        WalkDir::new(root).into_iter().filter_entry(visible).filter_map(move |entry| {
-            let entry = match entry {
-                Ok(entry) => entry,
-                Err(error) => return Some((error.path()?.to_owned(), Err(error.io_error()?.to_string()))),
-            };
-            let path = entry.path();
-            if entry.path_is_symlink() && !path.canonicalize().is_ok_and(|target| target.starts_with(root)) {
-                let matters = path.is_dir() || has_video_extension(path);
-                return matters
-                    .then(|| (path.to_owned(), Err("it is a link that leads out of the folder".to_owned())));
+    async fn read(&mut self, unread: Vec<Unread>) -> anyhow::Result<()> {
+        let (quarantine, stop) = (self.quarantine.clone(), self.stop.clone());
+        let readings = stream::iter(unread).take_until(stop.clone().cancelled_owned()).map(move |unread| {
+            let (quarantine, stop) = (quarantine.clone(), stop.clone());
+            spawn_blocking(move || unread.read(&quarantine, stop))
+        });
+        let mut readings = std::pin::pin!(
+            readings.buffer_unordered(std::thread::available_parallelism().map_or(1, NonZero::get))
+        );
+        let (mut batch, mut saved_at) = (Vec::new(), Instant::now());
+        while let Some(Reading { unread: Unread { path, stamp, named }, clip, took }) =
+            readings.try_next().await?
+        {
+            let before = self
+                .known
+                .get(&path)
+                .and_then(|known| Some((known.file.outcome.as_ref().ok()?, known.placement)));
+            let mut inherited = None;
+            if let (Some((facts, placement)), Ok(clip)) = (before, &clip) {
+                let only_grew =
+                    self.index.clip(&path, facts).await.is_ok_and(|earlier| clip.extends(&earlier));
+                inherited = only_grew.then(|| (facts.version.clone(), placement));
             }
-            let metadata = path.metadata().ok().filter(Metadata::is_file)?;
-            Some((entry.into_path(), Ok(Stamp::of(&metadata))))
-        })
-    }
-
-    /// The path below the folder. Bytes that are not UTF-8 are spelt out, to keep names distinct.
-    fn name(&self, path: &Path) -> String {
-        let below = path.strip_prefix(&self.footage.root).ok().filter(|below| !below.as_os_str().is_empty());
-        let below = below.map_or(path.file_name().unwrap_or(path.as_os_str()), Path::as_os_str);
-        below.as_bytes().utf8_chunks().fold(String::new(), |mut name, chunk| {
-            write!(name, "{}{}", chunk.valid(), chunk.invalid().escape_ascii()).ok();
-            name
-        })
+            let (version, placement) = inherited.unzip();
+            let outcome = clip.as_ref().map(|clip| {
+                Facts::of(clip, version.unwrap_or_else(|| clip.content.clone()), named.is_some())
+            });
+            let file = Arc::new(File {
+                outcome: outcome.map_err(|(reason, _)| reason.clone()),
+                path: path.clone(),
+                stamp,
+            });
+            if clip.as_ref().err().is_none_or(|(_, is_final)| *is_final) {
+                batch.push((file.clone(), clip.ok(), placement.flatten()));
+            }
+            let rest_until = (took > SLOW_READING).then(|| Instant::now() + took * REREADING_DUTY);
+            self.known.insert(path, Known { file, named, placement: placement.flatten(), rest_until });
+            if batch.len() == BATCH || saved_at.elapsed() > BATCH_TIME {
+                self.index.save(&std::mem::take(&mut batch)).await?;
+                saved_at = Instant::now();
+            }
+        }
+        if batch.is_empty() { Ok(()) } else { self.index.save(&batch).await }
     }
 }
 
-pub fn has_extension(path: &Path, extensions: &[&str]) -> bool {
-    path.extension()
-        .is_some_and(|extension| extensions.iter().any(|known| extension.eq_ignore_ascii_case(known)))
+const CRASHED: &str = "it has crashed the decoder, and is left alone until it changes";
+
+struct Unread {
+    path: Arc<Path>,
+    stamp: Stamp,
+    named: Option<Named>,
 }
 
-fn has_video_extension(path: &Path) -> bool {
-    has_extension(path, VIDEO_EXTENSIONS)
+struct Reading {
+    unread: Unread,
+    /// A failure also says whether it is worth remembering past a restart.
+    clip: Result<Clip, (String, bool)>,
+    took: Duration,
+}
+
+impl Unread {
+    fn read(self, quarantine: &Quarantine, stop: CancellationToken) -> Reading {
+        let (started, identity) = (Instant::now(), self.stamp.identity(&self.path));
+        let deadline = Deadline {
+            at: started + DEADLINE.mul_f64(1.0 + self.stamp.bytes as f64 / BYTES_PER_DEADLINE as f64),
+            stop,
+        };
+        let clip = if quarantine.holds(&identity) {
+            Err((CRASHED.to_owned(), false))
+        } else {
+            let indexed = quarantine.watching(&identity, || crate::decode::index(&self.path, &deadline));
+            indexed.map_err(|error| (error.to_string(), error.is_final()))
+        };
+        Reading { unread: self, clip, took: started.elapsed() }
+    }
 }

@@ -10,7 +10,7 @@ use image::codecs::jpeg::JpegDecoder;
 use image::metadata::Orientation;
 use image::{DynamicImage, ImageDecoder, RgbImage};
 
-use super::scan::{Stamp, has_extension};
+use super::walk::{Stamp, has_extension};
 
 #[derive(Debug)]
 pub struct Still {

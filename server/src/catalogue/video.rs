@@ -1,172 +1,232 @@
-use std::ops::Range;
-use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
-use std::time::Instant;
+//! Something whose frames can be asked for by number or time: a file, a camera, or a folder of JPEGs.
+
+use std::sync::Arc;
 
 use framesift_proto::{
-    ByteCount, FrameCount, FrameIndex, Problem, ProblemKind, Seconds, Size, Stride, Timeline, Version,
+    ByteCount, FrameCount, FrameIndex, Problem, ProblemKind, Seconds, Size, Span, Stride, Timeline, Version,
     VideoId, VideoInfo,
 };
-use image::RgbImage;
-use tokio_util::sync::CancellationToken;
+use jiff::Timestamp;
 
-use super::scan::Stamp;
+use super::index::{Facts, File, Index};
+use super::placing::{Micros, Placement};
 use super::stills::Still;
-#[cfg(feature = "ffmpeg")]
-pub use crate::decode::Decoders;
-use crate::render;
+use crate::clip::Clip;
 
-#[cfg(not(feature = "ffmpeg"))]
-#[derive(Default)]
-pub struct Decoders;
-
-/// Something whose frames can be asked for by number or time.
 pub struct Video {
     pub info: VideoInfo,
-    /// When each frame starts, and then when the last one ends.
-    times: Vec<Seconds>,
+    pub timeline: Timeline,
     source: Source,
 }
 
 enum Source {
-    Stills(Vec<Still>),
-    #[cfg(feature = "ffmpeg")]
-    File(crate::decode::Clip),
+    Stills(Vec<Arc<Still>>),
+    /// At least one, in order.
+    Segments(Vec<Segment>),
+}
+
+/// A file, and where it lies in its video.
+pub(super) struct Segment {
+    file: Arc<File>,
+    placement: Placement,
+    first_frame: FrameIndex,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Address {
+    Number(FrameIndex),
+    Time(Seconds),
+}
+
+/// A frame that has been found.
+pub struct Frame {
+    pub number: FrameIndex,
+    pub time: Seconds,
+    pub negative: Negative,
+    /// With `in_source`, this names the picture wherever its file lies.
+    pub content: Version,
+    pub in_source: FrameIndex,
+}
+
+/// What a picture is made from.
+pub enum Negative {
+    Still(Arc<Still>),
+    InFile(Arc<File>, Arc<Clip>),
+}
+
+impl Segment {
+    pub fn new(file: Arc<File>, placement: Placement) -> Self {
+        Self { file, placement, first_frame: FrameIndex(0) }
+    }
+
+    pub fn end(&self) -> Micros {
+        self.placement.at(self.facts().timeline.end())
+    }
+
+    fn facts(&self) -> &Facts {
+        self.file.outcome.as_ref().expect("only a video becomes a segment")
+    }
+
+    fn time_of(&self, in_file: Seconds, origin: Micros) -> Seconds {
+        Seconds((self.placement.at(in_file) - origin) as f64 / 1e6)
+    }
 }
 
 impl Video {
-    pub(super) fn from_stills(name: String, stills: Vec<Still>, rate: f64) -> Result<Self, String> {
+    pub(super) fn of_stills(name: String, stills: Vec<Still>, rate: f64) -> Result<Self, String> {
         let size =
             stills.iter().find_map(|still| still.size().ok()).ok_or("none of its JPEGs can be read")?;
-        let identity = stills.iter().flat_map(|Still { path, stamp }| {
-            [path.as_os_str().as_bytes(), &stamp.bytes.to_le_bytes(), &stamp.changed_ns.to_le_bytes()]
-                .concat()
-        });
-        let version = Version::of(&identity.collect::<Vec<u8>>());
-        let bytes = stills.iter().map(|still| ByteCount(still.stamp.bytes)).sum();
-        let times = (0..=stills.len()).map(|frame| Seconds(frame as f64 / rate)).collect();
-        Ok(Self::new(name, version, size, bytes, times, Source::Stills(stills)))
-    }
-
-    #[cfg(feature = "ffmpeg")]
-    pub(super) fn from_file(
-        name: String,
-        path: &Path,
-        stamp: Stamp,
-        stop: &CancellationToken,
-    ) -> Result<Self, String> {
-        let (clip, times) = crate::decode::Clip::index(path, stop).map_err(|error| error.to_string())?;
+        let identities = stills.iter().map(|still| still.stamp.identity(&still.path).0);
+        let version = Version::of(identities.chain([rate.to_string()]).collect::<String>().as_bytes());
+        let (frames, bytes) =
+            (FrameCount(stills.len() as u64), stills.iter().map(|still| ByteCount(still.stamp.bytes)).sum());
+        let keyframes = vec![Stride { first_frame: FrameIndex(0), step: 1, count: frames.0 }];
+        let timeline =
+            Timeline { keyframes, ..Timeline::even(frames, Seconds(frames.0 as f64 / rate).rounded()) };
         Ok(Self::new(
             name,
-            clip.version.clone(),
-            clip.size,
-            ByteCount(stamp.bytes),
-            times,
-            Source::File(clip),
+            version,
+            size,
+            bytes,
+            timeline,
+            Source::Stills(stills.into_iter().map(Arc::new).collect()),
         ))
     }
 
-    #[cfg(not(feature = "ffmpeg"))]
-    pub(super) fn from_file(_: String, _: &Path, _: Stamp, _: &CancellationToken) -> Result<Self, String> {
-        Err("this build has no FFmpeg, and serves only folders of JPEGs".to_owned())
+    pub(super) fn of_file(name: String, file: Arc<File>, start_time: Option<Timestamp>) -> Self {
+        let segment = Segment::new(file, Placement { named: 0, start: 0, rate: 1.0 });
+        let Facts { version, size, timeline, .. } = segment.facts();
+        // A frame is held by its clock time, so the same file at another time is another version.
+        let version = start_time
+            .map_or_else(|| version.clone(), |start| Version::of(format!("{version} {start}").as_bytes()));
+        let (size, bytes, timeline) =
+            (*size, ByteCount(segment.file.stamp.bytes), Timeline { start_time, ..timeline.clone() });
+        Self::new(name, version, size, bytes, timeline, Source::Segments(vec![segment]))
+    }
+
+    pub(super) fn of_camera(name: String, version: Version, mut segments: Vec<Segment>) -> Self {
+        let origin = segments[0].placement.start;
+        let (mut whole, mut frames) =
+            (Timeline { start_time: Timestamp::from_microsecond(origin).ok(), ..Timeline::default() }, 0);
+        for segment in &mut segments {
+            segment.first_frame = FrameIndex(frames);
+            let part = &segment.facts().timeline;
+            whole.spans.extend(part.spans.iter().map(|span| Span {
+                first_frame: FrameIndex(frames + span.first_frame.0),
+                frames: span.frames,
+                start_s: segment.time_of(span.start_s, origin),
+                end_s: segment.time_of(span.end_s, origin),
+            }));
+            whole.keyframes.extend(
+                part.keyframes.iter().map(|stride| Stride {
+                    first_frame: FrameIndex(frames + stride.first_frame.0),
+                    ..*stride
+                }),
+            );
+            whole.tolerance_s.0 = whole.tolerance_s.0.max(part.tolerance_s.0);
+            frames += part.frames().0;
+        }
+        whole.keyframes = Stride::joined(std::mem::take(&mut whole.keyframes));
+        let (size, by) = (segments[segments.len() - 1].facts().size, whole.tolerance_s);
+        let bytes = segments.iter().map(|segment| ByteCount(segment.file.stamp.bytes)).sum();
+        Self::new(name, version, size, bytes, whole.loosened(by), Source::Segments(segments))
     }
 
     fn new(
         name: String,
         version: Version,
-        size: Size,
+        Size { width, height }: Size,
         bytes: ByteCount,
-        times: Vec<Seconds>,
+        timeline: Timeline,
         source: Source,
     ) -> Self {
-        let frames = times.len() - 1;
-        let interval = times[frames].0 / frames as f64;
-        let info = VideoInfo {
-            id: VideoId::of(name.as_bytes()),
-            name,
-            frames: FrameCount(frames as u64),
-            duration_s: times[frames].rounded(),
-            width: size.width,
-            height: size.height,
-            version,
-            bytes,
-            start_time: None,
-            uneven: times
-                .iter()
-                .enumerate()
-                .any(|(frame, time)| (time.0 - frame as f64 * interval).abs() > interval / 4.0),
-        };
-        Self { info, times, source }
-    }
-
-    pub fn time_of(&self, frame: FrameIndex) -> Result<Seconds, Problem> {
-        let VideoInfo { name, frames, .. } = &self.info;
-        if frame.0 >= frames.0 {
-            return Err(ProblemKind::NotFound
-                .because(format!("{name:?} has frames 0 to {}, and no frame {frame}", frames.0 - 1)));
-        }
-        Ok(self.times[frame.0 as usize].rounded())
-    }
-
-    /// The frame on show at `time`.
-    pub fn frame_at(&self, time: Seconds) -> Result<FrameIndex, Problem> {
-        let VideoInfo { name, duration_s, .. } = &self.info;
-        if !(0.0..duration_s.0).contains(&time.0) {
-            return Err(ProblemKind::NotFound
-                .because(format!("{name:?} lasts {} s, and has no frame at {} s", duration_s.0, time.0)));
-        }
-        Ok(FrameIndex(self.frames_started_by(time) as u64 - 1))
-    }
-
-    /// Times are printed to the microsecond, and each must lead back to its own frame.
-    fn frames_started_by(&self, time: Seconds) -> usize {
-        self.times[..self.times.len() - 1].partition_point(|start| start.rounded() <= time)
-    }
-
-    /// The frames on show during `window`, each within `looseness` usual intervals of its time.
-    pub fn timeline(&self, window: Range<Seconds>, looseness: f64) -> Timeline {
-        let frames = self.times.len() - 1;
-        let first = if window.start < self.times[frames] {
-            self.frames_started_by(window.start).saturating_sub(1)
-        } else {
-            frames
-        };
-        let end = self.times[..frames].partition_point(|start| start.rounded() < window.end).max(first);
-        let mut intervals: Vec<f64> =
-            self.times[first..=end].windows(2).map(|pair| (pair[1] - pair[0]).0).collect();
-        intervals.sort_unstable_by(f64::total_cmp);
-        let usual = intervals.get(intervals.len() / 2).copied().unwrap_or_default();
-
-        let inside = FrameIndex(first as u64)..FrameIndex(end as u64);
-        let keyframes = match &self.source {
-            Source::Stills(_) => Stride::pack((inside.start.0..inside.end.0).map(FrameIndex)),
-            #[cfg(feature = "ffmpeg")]
-            Source::File(clip) => Stride::pack(clip.keyframes().filter(|frame| inside.contains(frame))),
-        };
-        Timeline {
-            keyframes,
-            ..Timeline::fit(inside.start, &self.times[first..=end], Seconds(looseness * usual))
+        let (id, frames, duration_s) = (VideoId::of(name.as_bytes()), timeline.frames(), timeline.end());
+        let (uneven, start_time) = (timeline.spans.len() > 1, timeline.start_time);
+        Self {
+            info: VideoInfo {
+                id,
+                name,
+                frames,
+                duration_s,
+                width,
+                height,
+                version,
+                bytes,
+                uneven,
+                start_time,
+            },
+            timeline,
+            source,
         }
     }
 
-    /// The whole of a frame, upright, scaled to `size`. It blocks.
-    #[cfg_attr(not(feature = "ffmpeg"), expect(unused_variables))]
-    pub fn picture(
-        &self,
-        frame: FrameIndex,
-        size: Size,
-        decoders: &Decoders,
-        deadline: Instant,
-    ) -> Result<RgbImage, Problem> {
-        let picture = match &self.source {
+    /// The frame at `address`, or else a keyframe of the same file within `leeway` of it. The same
+    /// request always finds the same frame, so that a retry is not charged as another.
+    pub async fn find(&self, index: &Index, address: Address, leeway: FrameCount) -> Result<Frame, Problem> {
+        self.check(address)?;
+        let segments = match &self.source {
+            Source::Segments(segments) => segments,
             Source::Stills(stills) => {
-                stills[frame.0 as usize].picture().and_then(|whole| render::resize(whole, None, size))
+                let number = match address {
+                    Address::Number(number) => number,
+                    Address::Time(time) => {
+                        FrameIndex(((time.0 + 1e-6) / self.timeline.spans[0].interval().0) as u64)
+                            .min(FrameIndex(stills.len() as u64 - 1))
+                    }
+                };
+                let (negative, time) =
+                    (Negative::Still(stills[number.0 as usize].clone()), self.timeline.start_of(number));
+                return Ok(Frame {
+                    number,
+                    time,
+                    negative,
+                    content: self.info.version.clone(),
+                    in_source: number,
+                });
             }
-            #[cfg(feature = "ffmpeg")]
-            Source::File(clip) => decoders.picture(clip, frame, size, deadline).map_err(Problem::from),
         };
-        picture.map_err(|problem| {
-            problem.kind.because(format!("frame {frame} of {:?}: {problem}", self.info.name))
+
+        let origin = segments[0].placement.start;
+        let has_begun = |segment: &Segment| match address {
+            Address::Number(number) => segment.first_frame <= number,
+            Address::Time(time) => segment.time_of(Seconds(0.0), origin).0 <= time.0 + 5e-7,
+        };
+        let segment = &segments[segments.partition_point(has_begun) - 1];
+        let clip = index.clip(&segment.file.path, segment.facts()).await?;
+        let asked = FrameIndex(match address {
+            Address::Number(number) => number.0 - segment.first_frame.0,
+            Address::Time(time) => {
+                match clip.times.partition_point(|start| segment.time_of(*start, origin).0 <= time.0 + 5e-7) {
+                    after if after == clip.times.len() => return Err(self.nothing_at(time)),
+                    after => after as u64 - 1,
+                }
+            }
+        });
+        let in_source = clip.keyframe_near(asked, leeway).unwrap_or(asked);
+        Ok(Frame {
+            number: FrameIndex(segment.first_frame.0 + in_source.0),
+            time: segment.time_of(clip.times[in_source.0 as usize], origin),
+            content: clip.content.clone(),
+            negative: Negative::InFile(segment.file.clone(), clip),
+            in_source,
+        })
+    }
+
+    fn check(&self, address: Address) -> Result<(), Problem> {
+        let VideoInfo { name, frames, duration_s, .. } = &self.info;
+        match address {
+            Address::Number(number) if number.0 >= frames.0 => Err(ProblemKind::NotFound
+                .because(format!("{name:?} has frames 0 to {}, and no frame {number}", frames.0 - 1))),
+            Address::Time(time) if !(0.0..duration_s.0).contains(&time.0) => Err(self.nothing_at(time)),
+            _ => Ok(()),
+        }
+    }
+
+    fn nothing_at(&self, time: Seconds) -> Problem {
+        let VideoInfo { name, duration_s, .. } = &self.info;
+        ProblemKind::NotFound.because(match self.info.clock_at(time).filter(|_| time.0.is_finite()) {
+            Some(clock) => format!("{name:?} has no recording of {clock}"),
+            None => format!("{name:?} lasts {} s, and has no frame at {} s", duration_s.0, time.0),
         })
     }
 }

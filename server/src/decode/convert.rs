@@ -8,7 +8,8 @@ use framesift_proto::Size;
 use image::metadata::Orientation;
 use image::{DynamicImage, RgbImage};
 
-use super::{DecodeError, tone};
+use super::tone;
+use crate::clip::DecodeError;
 use crate::render::oriented;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -28,9 +29,10 @@ impl Converter {
     pub fn upright_rgb(
         &mut self,
         picture: &frame::Video,
-        orientation: Orientation,
+        exif_orientation: u8,
         size: Size,
     ) -> Result<RgbImage, DecodeError> {
+        let orientation = Orientation::from_exif(exif_orientation).unwrap_or(Orientation::NoTransforms);
         let curve = tone::Curve::of(picture.color_transfer_characteristic());
         let (format, bytes_per_pixel) = if curve.is_some() { (Pixel::RGB48LE, 6) } else { (Pixel::RGB24, 3) };
         let size = oriented(size, orientation);

@@ -9,21 +9,13 @@ use ffmpeg_next::format::stream::Disposition;
 use ffmpeg_next::{Dictionary, Error, Packet, Stream, codec, decoder, ffi, format, media};
 use framesift_proto::MAX_PIXELS;
 
-use super::DecodeError;
+use crate::clip::{DecodeError, Place};
 
 /// Containers and raw streams of video. Playlists and the like are absent, since they open other
 /// files and URLs; so are the demuxers that take text or a still picture for a video.
 const FORMATS: &str = "asf,av1,avi,dhav,dv,flv,h264,hevc,ivf,m4v,matroska,mjpeg,mov,mpeg,mpegts,mpegvideo,mpjpeg,mxf,nut,obu,ogg,rm,vc1,wtv,yuv4mpegpipe";
 /// A demuxer that has found nothing usable this many times in a row is not going to.
 const MAX_BAD_READS: usize = 1000;
-
-/// Where a packet is, in every way that some demuxer can seek by.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Place {
-    pub offset: Option<i64>,
-    pub pts: Option<i64>,
-    pub dts: Option<i64>,
-}
 
 impl Place {
     pub fn of(packet: &Packet) -> Self {
@@ -109,10 +101,21 @@ impl Demuxer {
                 Ok(()) if packet.stream() == self.stream && packet.size() > 0 => return Ok(Some(packet)),
                 Ok(()) => {}
                 Err(Error::InvalidData | Error::Other { errno: libc::EAGAIN }) => bad_reads += 1,
+                Err(Error::Other { errno: libc::EIO }) if self.has_io_error() => {
+                    return Err(std::io::Error::from_raw_os_error(libc::EIO).into());
+                }
                 Err(_) => break,
             }
         }
         Ok(None)
+    }
+
+    /// Some demuxers report the end of a cut-off file as EIO too.
+    fn has_io_error(&self) -> bool {
+        // SAFETY: an input that was opened on a stream has an IO context.
+        unsafe {
+            (*(*self.input.as_ptr()).pb).error < 0 && (*(*self.input.as_ptr()).pb).error != ffi::AVERROR_EOF
+        }
     }
 
     /// Tries to go to `place` or a little before it. Where it lands is for the caller to check.

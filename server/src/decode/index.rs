@@ -2,94 +2,74 @@
 
 use std::path::Path;
 
-use ffmpeg_next::codec::Id;
 use ffmpeg_next::{Packet, Rational, Stream, ffi, frame};
 use framesift_proto::{Seconds, Size, Version};
 use image::metadata::Orientation;
-use tokio_util::sync::CancellationToken;
 
-use super::demux::{Demuxer, Place, checksum};
+use super::bitstream::Survey;
+use super::demux::{Demuxer, checksum};
 use super::order::{self, PacketFacts};
 use super::reader::Reader;
-use super::{Clip, DecodeError, PacketIndex};
+use crate::clip::{Clip, Deadline, DecodeError, Place};
 use crate::render::oriented;
 
 /// In a stream that reorders pictures, this many are decoded to check the timestamps against.
 const OPENING_PICTURES: usize = 8;
 
-impl Clip {
-    /// Also returns when each frame starts, and then when the last one ends.
-    ///
-    /// Most files say enough in their packets, and only their first pictures are decoded. Any other
-    /// is decoded whole.
-    pub fn index(path: &Path, stop: &CancellationToken) -> Result<(Self, Vec<Seconds>), DecodeError> {
-        let mut demuxer = Demuxer::open(path)?;
-        let codec = demuxer.stream().parameters().id();
-        let (mut packets, mut checksums, mut all_shown) = (Vec::new(), Vec::new(), true);
-        while let Some(packet) = demuxer.next_packet()?.filter(|_| !stop.is_cancelled()) {
-            packets.push(facts(&packet));
-            checksums.push(checksum(&packet));
-            all_shown &= is_one_picture(codec, &packet);
-        }
-        let expected = order::by_timestamps(&packets).filter(|_| all_shown);
-
-        let mut reader = Reader::open(path)?;
-        let (first_packet, first) = reader.next_picture(&checksums, stop)?.ok_or(DecodeError::NoPictures)?;
-        let mut decoded = vec![first_packet];
-        let mut decode_while = |reader: &mut Reader, wanted: &dyn Fn(&[PacketIndex]) -> bool| {
-            while wanted(&decoded) {
-                let Some((packet, _)) = reader.next_picture(&checksums, stop)? else {
-                    return Ok((decoded.clone(), true));
-                };
-                decoded.push(packet);
-            }
-            Ok::<_, DecodeError>((decoded.clone(), false))
-        };
-
-        // An interlaced picture may be two packets. And timestamps that never go back, in a stream
-        // that may reorder, were made up by whatever wrapped a raw stream.
-        let reorders = reader.reorders();
-        let expected = expected.filter(|order| !(first.is_interlaced() || reorders && order.is_sorted()));
-        let checked = match &expected {
-            Some(expected) => {
-                let (opening, ended) =
-                    decode_while(&mut reader, &|decoded| reorders && decoded.len() < OPENING_PICTURES)?;
-                if ended { Some(opening) } else { order::with_opening(expected, &opening) }
-            }
-            None => None,
-        };
-        let whole_pictures = checked.is_some();
-        let frames = checked.map_or_else(|| decode_while(&mut reader, &|_| true).map(|(all, _)| all), Ok)?;
-        if stop.is_cancelled() {
-            return Err(DecodeError::OutOfTime);
-        }
-
-        let stream = demuxer.stream();
-        let times =
-            order::times(&packets, &frames, Seconds(stream.time_base().into()), usual_interval(&stream));
-        let orientation = orientation(&stream, &first);
-        let size = oriented(square_size(&stream, &first), orientation).within_limits()?;
-        let identity = (checksums.iter().copied()).chain(frames.iter().map(|packet| packet.0)).chain([
-            size.width,
-            size.height,
-            orientation.to_exif().into(),
-        ]);
-        let version = Version::of(&identity.flat_map(u32::to_le_bytes).collect::<Vec<u8>>());
-        let entrances = order::entrances(&packets, &frames);
-        Ok((
-            Self {
-                path: path.to_owned(),
-                version,
-                size,
-                orientation,
-                checksums,
-                packets: frames,
-                entrances,
-                whole_pictures,
-            },
-            times,
-        ))
+/// Most files say enough in their packets, and only their first pictures are decoded. Any other is
+/// decoded whole. It blocks.
+pub fn index(path: &Path, deadline: &Deadline) -> Result<Clip, DecodeError> {
+    let mut demuxer = Demuxer::open(path)?;
+    let (mut packets, mut checksums, mut survey) =
+        (Vec::new(), Vec::new(), Survey::new(demuxer.stream().parameters().id()));
+    while let Some(packet) = demuxer.next_packet()? {
+        deadline.check()?;
+        packets.push(facts(&packet));
+        checksums.push(checksum(&packet));
+        survey.add(packet.data().unwrap_or_default());
     }
+    let start = packets.first().ok_or(DecodeError::NoPictures)?.place;
+    let mut reader = Reader::rewound(demuxer, path, start, checksums[0])?;
+    let (first_packet, first) = reader.next_picture(&checksums, deadline)?.ok_or(DecodeError::NoPictures)?;
+
+    // An interlaced picture may be two packets. And timestamps that never go back, in a stream that
+    // may reorder, were made up by whatever wrapped a raw stream.
+    let reorders = reader.reorders();
+    let expected = order::by_timestamps(&packets)
+        .filter(|order| survey.all_shown && !first.is_interlaced() && !(reorders && order.is_sorted()));
+    let mut decoded = vec![first_packet];
+    let mut decode_up_to = |decoded: &mut Vec<_>, count: usize| {
+        while decoded.len() < count
+            && let Some((packet, _)) = reader.next_picture(&checksums, deadline)?
+        {
+            decoded.push(packet);
+        }
+        Ok::<_, DecodeError>(())
+    };
+    decode_up_to(&mut decoded, if reorders { OPENING_PICTURES } else { 1 })?;
+    let checked = expected.and_then(|expected| order::with_opening(&expected, &decoded));
+    let may_skip = checked.is_some() && survey.unreferenced_means_it();
+    decode_up_to(&mut decoded, if checked.is_some() { 0 } else { usize::MAX })?;
+    let frames = checked.unwrap_or(decoded);
+
+    let stream = reader.stream();
+    let times = order::times(&packets, &frames, Seconds(stream.time_base().into()), usual_interval(&stream));
+    let orientation = orientation(&stream, &first);
+    let size = oriented(square_size(&stream, &first), orientation).within_limits()?;
+    let entrances = order::entrances(&packets, &frames);
+    let orientation = orientation.to_exif();
+    let identity = postcard::to_stdvec(&(&checksums, &frames, &times, size, orientation, &entrances))
+        .map_err(std::io::Error::other)?;
+    Ok(Clip {
+        content: Version::of(&identity),
+        size,
+        orientation,
+        checksums,
+        packets: frames,
+        times,
+        entrances,
+        may_skip,
+    })
 }
 
 fn facts(packet: &Packet) -> PacketFacts {
@@ -100,21 +80,6 @@ fn facts(packet: &Packet) -> PacketFacts {
         duration: packet.duration(),
         is_key: packet.is_key(),
         is_hidden: flags & ffi::AV_PKT_FLAG_DISCARD != 0,
-    }
-}
-
-/// Whether this packet can be counted on to decode to exactly one picture.
-fn is_one_picture(codec: Id, packet: &Packet) -> bool {
-    let data = packet.data().unwrap_or_default();
-    let (first, last) = (data.first().copied().unwrap_or(0), data.last().copied().unwrap_or(0));
-    match codec {
-        Id::H264 | Id::HEVC | Id::AV1 | Id::MJPEG | Id::PRORES | Id::DNXHD | Id::RAWVIDEO | Id::FFV1 => true,
-        // `show_frame` (RFC 6386, 9.1).
-        Id::VP8 => first & 0x10 != 0,
-        // A superframe ends in a shown picture. Otherwise `show_existing_frame` or `show_frame` is
-        // set, one bit later in profile 3 (VP9 specification, 6.2 and annex B).
-        Id::VP9 => last & 0xe0 == 0xc0 || first & (0b1010 >> u8::from(first & 0x30 == 0x30)) != 0,
-        _ => false,
     }
 }
 

@@ -2,8 +2,8 @@
 
 use framesift_proto::{FrameIndex, Seconds};
 
-use super::demux::Place;
-use super::{Entrance, PacketIndex};
+use super::MAX_DELAY;
+use crate::clip::{Entrance, PacketIndex, Place};
 
 /// What the container says about a packet.
 #[derive(Clone, Copy, Debug, Default)]
@@ -21,13 +21,11 @@ fn numbered(packets: &[PacketFacts]) -> impl Iterator<Item = (PacketIndex, &Pack
 
 /// Display order by timestamp, unless the timestamps are missing, repeat or start again.
 pub fn by_timestamps(packets: &[PacketFacts]) -> Option<Vec<PacketIndex>> {
-    /// No codec holds a picture back for more packets than this.
-    const MAX_REORDER: u32 = 64;
     let mut stamped: Vec<_> =
         numbered(packets).map(|(index, packet)| Some((packet.place.pts?, index))).collect::<Option<_>>()?;
     stamped.sort_unstable();
     let distinct = stamped.windows(2).all(|pair| pair[0].0 < pair[1].0);
-    let local = (0..).zip(&stamped).all(|(shown, (_, index))| index.0.abs_diff(shown) <= MAX_REORDER);
+    let local = (0..).zip(&stamped).all(|(shown, (_, index))| index.0.abs_diff(shown) <= MAX_DELAY);
     let continuous = packets.iter().filter_map(|packet| packet.place.dts).is_sorted();
     let shown =
         stamped.into_iter().map(|(_, index)| index).filter(|index| !packets[index.0 as usize].is_hidden);

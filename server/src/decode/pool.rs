@@ -1,24 +1,32 @@
-//! Open files and warm decoders, kept between requests.
+//! What is kept between requests: open files, warm decoders, and small copies of frames near those asked for.
 
-use std::path::PathBuf;
+use std::collections::{BTreeSet, HashMap};
+use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
-use std::time::Instant;
 
 use framesift_proto::{FrameIndex, Size, Version};
 use image::RgbImage;
+use moka::policy::EvictionPolicy;
+use moka::sync::Cache;
 
 use super::convert::Converter;
 use super::reader::Reader;
-use super::{Clip, DecodeError};
+use crate::clip::{Clip, Deadline, DecodeError};
 
-/// A decoder holds about ten pictures, so this is some 200 MB: six decoders at 1080p.
-const MAX_IDLE_PIXELS: u64 = 13_000_000;
+/// A decoder holds about ten pictures, so this is some 150 MB: four decoders at 1080p.
+const MAX_IDLE_PIXELS: u64 = 9_000_000;
 const MAX_IDLE: usize = 16;
+const COPIES_BYTES: u64 = 48_000_000;
+const MAX_COPY_PIXELS: u64 = 512 * 512;
+/// A request this near an earlier one is taken for a search that is closing in on something.
+const CLOSING_IN: u64 = 24;
+const MAX_VISITS: usize = 20_000;
 
-#[derive(Default)]
 pub struct Decoders {
     /// The one used last is last.
     idle: Mutex<Vec<Warm>>,
+    copies: Cache<(Version, FrameIndex, Size), RgbImage>,
+    visits: Mutex<Visits>,
 }
 
 struct Warm {
@@ -28,35 +36,93 @@ struct Warm {
     converter: Converter,
 }
 
+#[derive(Default)]
+struct Visits {
+    frames: HashMap<Version, BTreeSet<u64>>,
+    count: usize,
+}
+
+impl Visits {
+    /// Returns how far `frame` is from the nearest that was asked for before.
+    fn add(&mut self, clip: &Clip, FrameIndex(frame): FrameIndex) -> Option<u64> {
+        if self.count == MAX_VISITS {
+            *self = Self::default();
+        }
+        self.count += 1;
+        let frames = self.frames.entry(clip.content.clone()).or_default();
+        frames.insert(frame);
+        let neighbours =
+            frames.range(..frame).next_back().into_iter().chain(frames.range(frame + 1..).next());
+        neighbours.map(|other| other.abs_diff(frame)).min()
+    }
+}
+
+impl Default for Decoders {
+    fn default() -> Self {
+        // The default policy admits only what has been asked for often, which a copy never has.
+        let copies = Cache::builder().eviction_policy(EvictionPolicy::lru()).max_capacity(COPIES_BYTES);
+        Self {
+            idle: Mutex::default(),
+            copies: copies.weigher(|_, copy: &RgbImage| copy.len() as u32 + 200).build(),
+            visits: Mutex::default(),
+        }
+    }
+}
+
 impl Decoders {
+    /// The whole of a frame, upright, scaled to `size`. It blocks.
     pub fn picture(
         &self,
+        path: &Path,
         clip: &Clip,
         frame: FrameIndex,
         size: Size,
-        deadline: Instant,
+        deadline: &Deadline,
     ) -> Result<RgbImage, DecodeError> {
-        let mut warm = match self.take(clip, frame) {
+        let nearest = self.visits.lock().unwrap_or_else(PoisonError::into_inner).add(clip, frame);
+        if let Some(copy) = self.copies.get(&(clip.content.clone(), frame, size)) {
+            return Ok(copy);
+        }
+        let mut warm = match self.take(path, clip, frame) {
             Some(warm) => warm,
             None => Warm {
-                clip: (clip.path.clone(), clip.version.clone()),
+                clip: (path.to_owned(), clip.content.clone()),
                 pixels: clip.size.pixels(),
-                reader: Reader::open(&clip.path)?,
+                reader: Reader::open(path)?,
                 converter: Converter::default(),
             },
         };
-        // After a failure the reader is in no known state, and is dropped.
-        let decoded = warm.reader.picture(clip, frame, deadline)?;
-        let picture = warm.converter.upright_rgb(&decoded, clip.orientation, size)?;
+
+        // A bisection goes on within half its last step. Copying those frames costs about two packets
+        // each, which pays only where getting here again would cost more.
+        let way = u64::from(warm.reader.distance_to(clip, frame).unwrap_or_else(|| clip.depth_of(frame)));
+        let worth_it = |step: &u64| *step <= CLOSING_IN && 3 * step < way && size.pixels() <= MAX_COPY_PIXELS;
+        let reach = nearest.filter(worth_it).unwrap_or(0) / 2;
+        let mut asked = Err(DecodeError::Damaged);
+        for each in (frame.0.saturating_sub(reach)..=(frame.0 + reach).min(clip.packets.len() as u64 - 1))
+            .map(FrameIndex)
+        {
+            let picture = match warm.reader.picture(path, clip, each, deadline) {
+                Ok(decoded) => warm.converter.upright_rgb(&decoded, clip.orientation, size)?,
+                Err(DecodeError::Damaged) => continue,
+                // The reader is in no known state, and is dropped.
+                Err(error) => return asked.or(Err(error)),
+            };
+            if each == frame {
+                asked = Ok(picture)
+            } else {
+                self.copies.insert((clip.content.clone(), each, size), picture)
+            }
+        }
         self.put(warm);
-        Ok(picture)
+        asked
     }
 
     /// The clip's decoder that is nearest before `frame`, or else its least recently used.
-    fn take(&self, clip: &Clip, frame: FrameIndex) -> Option<Warm> {
+    fn take(&self, path: &Path, clip: &Clip, frame: FrameIndex) -> Option<Warm> {
         let mut idle = self.idle.lock().unwrap_or_else(PoisonError::into_inner);
         let (nearest, _) = (idle.iter().enumerate())
-            .filter(|(_, warm)| warm.clip.1 == clip.version && warm.clip.0 == clip.path)
+            .filter(|(_, warm)| warm.clip.1 == clip.content && warm.clip.0 == path)
             .min_by_key(|(_, warm)| warm.reader.distance_to(clip, frame).unwrap_or(u32::MAX))?;
         Some(idle.remove(nearest))
     }

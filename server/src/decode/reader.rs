@@ -1,14 +1,13 @@
 //! A demuxer and decoder that know which packet they are at.
 
 use std::path::Path;
-use std::time::Instant;
 
-use ffmpeg_next::{Discard, Error, Packet, decoder, frame};
+use ffmpeg_next::{Discard, Error, Packet, Stream, decoder, frame};
 use framesift_proto::FrameIndex;
-use tokio_util::sync::CancellationToken;
 
-use super::demux::{Demuxer, Place, checksum};
-use super::{Clip, DecodeError, PacketIndex};
+use super::MAX_DELAY;
+use super::demux::{Demuxer, checksum};
+use crate::clip::{Clip, Deadline, DecodeError, PacketIndex, Place};
 
 /// This close to its keyframe, a picture is drained from the decoder instead of being pushed out by
 /// further packets. That forgets the position, which is cheap to reach again.
@@ -33,18 +32,39 @@ pub struct Reader {
 
 impl Reader {
     pub fn open(path: &Path) -> Result<Self, DecodeError> {
-        let demuxer = Demuxer::open(path)?;
+        Self::at_start(Demuxer::open(path)?, None)
+    }
+
+    /// Takes over a demuxer that has been read, given its first packet's place and checksum.
+    pub fn rewound(
+        mut demuxer: Demuxer,
+        path: &Path,
+        start: Place,
+        expected: u32,
+    ) -> Result<Self, DecodeError> {
+        let first = if demuxer.seek(start) { demuxer.next_packet()? } else { None };
+        match first.filter(|first| Place::of(first) == start && checksum(first) == expected) {
+            Some(first) => Self::at_start(demuxer, Some(first)),
+            None => Self::open(path),
+        }
+    }
+
+    fn at_start(demuxer: Demuxer, ahead: Option<Packet>) -> Result<Self, DecodeError> {
         let decoder = demuxer.decoder()?;
         Ok(Self {
             demuxer,
             decoder,
             next: PacketIndex(0),
-            ahead: None,
+            ahead,
             last_out: None,
             last_frame: None,
             entered: Some(0),
             met_damage: false,
         })
+    }
+
+    pub fn stream(&self) -> Stream<'_> {
+        self.demuxer.stream()
     }
 
     pub fn reorders(&self) -> bool {
@@ -55,16 +75,16 @@ impl Reader {
     pub fn next_picture(
         &mut self,
         checksums: &[u32],
-        stop: &CancellationToken,
+        deadline: &Deadline,
     ) -> Result<Option<(PacketIndex, frame::Video)>, DecodeError> {
-        while !stop.is_cancelled() {
+        loop {
+            deadline.check()?;
             match self.receive() {
                 Received::Picture(packet, picture) => return Ok(Some((packet, picture))),
                 Received::Hungry => self.feed(checksums)?,
-                Received::Ended => break,
+                Received::Ended => return Ok(None),
             }
         }
-        Ok(None)
     }
 
     /// How many packets lie between here and `frame`, if going on from here is no worse than seeking.
@@ -80,19 +100,20 @@ impl Reader {
 
     pub fn picture(
         &mut self,
+        path: &Path,
         clip: &Clip,
         frame: FrameIndex,
-        deadline: Instant,
+        deadline: &Deadline,
     ) -> Result<frame::Video, DecodeError> {
         let entrance = clip.entrance_for(frame);
         if self.distance_to(clip, frame).is_none() {
-            self.enter(clip, entrance, deadline)?;
+            self.enter(path, clip, entrance, deadline)?;
         }
-        let mut picture = self.decode_until(clip, frame, clip.whole_pictures, deadline)?;
+        let mut picture = self.decode_until(clip, frame, clip.may_skip, deadline)?;
         if picture.is_none() || self.met_damage {
             // A keyframe may only begin a gradual refresh, and damage is concealed with earlier
             // pictures. So do as a straight decode does, from further back and skipping nothing.
-            self.enter(clip, entrance.saturating_sub(1), deadline)?;
+            self.enter(path, clip, entrance.saturating_sub(1), deadline)?;
             picture = self.decode_until(clip, frame, false, deadline)?;
         }
         self.last_frame = picture.as_ref().map(|_| frame);
@@ -104,21 +125,15 @@ impl Reader {
         clip: &Clip,
         frame: FrameIndex,
         hurry: bool,
-        deadline: Instant,
+        deadline: &Deadline,
     ) -> Result<Option<frame::Video>, DecodeError> {
-        /// No codec holds a picture back for more packets than this.
-        const MAX_DELAY: u32 = 64;
         let target = clip.packet_of(frame);
         // A packet seldom holds several pictures.
         let mut earlier =
             clip.packets[..frame.0 as usize].iter().rev().take_while(|packet| **packet == target).count();
-        let drain = hurry
-            && self.reorders()
-            && target.0 - clip.entrances[clip.entrance_for(frame)].packet.0 < DRAIN_WITHIN;
+        let drain = hurry && self.reorders() && clip.depth_of(frame) < DRAIN_WITHIN;
         while self.next.0 <= target.0.saturating_add(MAX_DELAY) {
-            if Instant::now() > deadline {
-                return Err(DecodeError::OutOfTime);
-            }
+            deadline.check()?;
             match self.receive() {
                 Received::Picture(packet, picture) if packet == target && earlier == 0 => {
                     return Ok(Some(picture));
@@ -145,19 +160,23 @@ impl Reader {
     }
 
     /// Makes the packet of an entrance the next one.
-    fn enter(&mut self, clip: &Clip, entrance: usize, deadline: Instant) -> Result<(), DecodeError> {
+    fn enter(
+        &mut self,
+        path: &Path,
+        clip: &Clip,
+        entrance: usize,
+        deadline: &Deadline,
+    ) -> Result<(), DecodeError> {
         let goal = clip.entrances[entrance].packet;
         // Some demuxers land late, so the entrance before is tried too. Opening the file again always works.
         let landed = (entrance.saturating_sub(1)..=entrance).rev().any(|aim| self.seek(clip, aim, goal));
         if landed {
             self.decoder.flush();
         } else {
-            *self = Self::open(&clip.path)?;
+            *self = Self::open(path)?;
         }
         while self.next < goal {
-            if Instant::now() > deadline {
-                return Err(DecodeError::OutOfTime);
-            }
+            deadline.check()?;
             self.read(&clip.checksums)?;
         }
         (self.entered, self.last_out, self.met_damage) = (Some(entrance), None, false);

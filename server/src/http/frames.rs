@@ -5,13 +5,13 @@ use axum::http::header::CONTENT_TYPE;
 use axum::http::request::Parts;
 use axum::http::{HeaderMap, Method};
 use axum::response::{IntoResponse, Response};
-use framesift_proto::{ByteCount, FrameIndex, FrameQuery, Problem, ProblemKind, Seconds, VideoId, header};
+use framesift_proto::{ByteCount, FrameIndex, FrameQuery, Problem, ProblemKind, VideoId, header};
 use utoipa::{IntoParams, IntoResponses};
 
 use super::App;
 use super::problem::{Path, Refusal, method_not_allowed};
-use super::videos::named_version;
-use crate::catalogue::Video;
+use super::videos::{named_version, seconds};
+use crate::catalogue::{Address, Video};
 use crate::ledger::{Item, Payer};
 
 #[utoipa::path(get, path = "/v1/videos/{id}/frames/{n}", responses(Replies),
@@ -23,35 +23,47 @@ pub async fn by_number(
     order: Order,
 ) -> Result<Response, Refusal> {
     let (id, frame) = path?.0;
-    deliver(&app, named_version(&app, &id, &order.headers).await?, FrameIndex(frame), order).await
+    deliver(&app, named_version(&app, &id, &order.headers).await?, Address::Number(FrameIndex(frame)), order)
+        .await
 }
 
 #[utoipa::path(get, path = "/v1/videos/{id}/frames/at/{time}", responses(Replies),
-    params(("id" = String, Path), ("time" = f64, Path, description = "Seconds from the start"), FrameQuery, Headers))]
+    params(("id" = String, Path), ("time" = String, Path, description = "Seconds from the start, or a clock time (RFC 3339)"), FrameQuery, Headers))]
 /// The frame on show at a time
 pub async fn by_time(
     State(app): State<Arc<App>>,
-    path: Path<(VideoId, f64)>,
+    path: Path<(VideoId, String)>,
     order: Order,
 ) -> Result<Response, Refusal> {
     let (id, time) = path?.0;
     let video = named_version(&app, &id, &order.headers).await?;
-    let frame = video.frame_at(Seconds(time))?;
-    deliver(&app, video, frame, order).await
+    let time = seconds(&video, &time)?;
+    deliver(&app, video, Address::Time(time), order).await
 }
 
-async fn deliver(app: &App, video: Arc<Video>, frame: FrameIndex, order: Order) -> Result<Response, Refusal> {
-    let time = video.time_of(frame)?;
+async fn deliver(app: &App, video: Arc<Video>, address: Address, order: Order) -> Result<Response, Refusal> {
     let look = order.query.look(video.info.size())?;
-    let jpeg = app.darkroom.print(&video, frame, look, order.query.max_bytes).await?;
+    let found = video.find(&app.catalogue.index, address, order.query.leeway.unwrap_or_default()).await?;
+    let (frame, time) = (found.number, found.time);
+    let printed = app.darkroom.print(found, video.info.size(), look, order.query.max_bytes).await;
+    let jpeg = printed.map_err(|problem| {
+        problem.kind.because(format!("frame {frame} of {:?}: {problem}", video.info.name))
+    })?;
 
     // Last of all, so that a request that fails is charged nothing.
     let named =
         order.headers.get(header::BUDGET).map(|id| String::from_utf8_lossy(id.as_bytes()).into_owned());
     let budget = named.unwrap_or_else(|| order.payer.0.clone());
     let (id, version) = (video.info.id.clone(), video.info.version.clone());
-    let item = Item { payer: order.payer, budget, video: id, version, frame, look };
-    let receipt = app.ledger.charge(item, ByteCount::of(&jpeg)).await?;
+    let item = Item {
+        payer: order.payer,
+        budget,
+        video: id,
+        version,
+        instant_us: video.info.instant_us(time),
+        look,
+    };
+    let receipt = app.ledger.charge(item, frame, ByteCount::of(&jpeg)).await?;
     app.metrics.charged(receipt.cost);
 
     let headers = [
@@ -61,7 +73,8 @@ async fn deliver(app: &App, video: Arc<Video>, frame: FrameIndex, order: Order) 
         (header::COST, receipt.cost.to_string()),
         (header::LEFT, receipt.left.to_string()),
     ];
-    Ok(([(CONTENT_TYPE, "image/jpeg")], headers, jpeg).into_response())
+    let clock = video.info.clock_at(time).map(|clock| [(header::CLOCK, clock.to_string())]);
+    Ok(([(CONTENT_TYPE, "image/jpeg")], headers, clock, jpeg).into_response())
 }
 
 /// What a request for a frame says besides which frame.
@@ -107,6 +120,7 @@ enum Replies {
     #[response(status = 200, content_type = "image/jpeg", headers(
         ("framesift-frame" = u64, description = "Which frame this is"),
         ("framesift-time" = f64, description = "Its time in seconds"),
+        ("framesift-clock" = String, description = "Its time by the clock, if the footage has one"),
         ("framesift-version" = String, description = "The footage's version"),
         ("framesift-cost" = String, description = "As `frames=1, bytes=2310`"),
         ("framesift-left" = String, description = "The same for what the budget has left, or `unlimited`"),

@@ -4,8 +4,10 @@ mod budgets;
 mod frames;
 mod operations;
 mod problem;
+mod rate;
 mod videos;
 
+use std::num::NonZero;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -31,6 +33,7 @@ use crate::darkroom::Darkroom;
 use crate::ledger::{Ledger, Payer};
 use operations::Metrics;
 use problem::Refusal;
+use rate::RateLimit;
 
 const MAX_REQUESTS: usize = 1024;
 const MAX_BODY_BYTES: usize = 4096;
@@ -41,19 +44,27 @@ pub struct App {
     ledger: Ledger,
     darkroom: Darkroom,
     metrics: Metrics,
+    rate: RateLimit,
     token_digest: String,
     payer: Payer,
 }
 
 impl App {
-    pub async fn new(catalogue: Catalogue, ledger: Ledger, token: &Token) -> Result<Self, Problem> {
+    pub async fn new(
+        catalogue: Catalogue,
+        darkroom: Darkroom,
+        ledger: Ledger,
+        token: &Token,
+        max_rate: NonZero<u32>,
+    ) -> Result<Self, Problem> {
         let token_digest = token.digest();
         let payer = Payer(format!("token-{}", &token_digest[..12]));
         ledger.enrol(&payer).await?;
         Ok(Self {
             catalogue,
             ledger,
-            darkroom: Darkroom::new(),
+            darkroom,
+            rate: RateLimit::new(max_rate),
             metrics: Metrics::new(),
             token_digest,
             payer,
@@ -128,6 +139,8 @@ async fn authorise(
     if !token.parse().is_ok_and(|token: Token| token.digest() == app.token_digest) {
         return Err(ProblemKind::Unauthorized.because("the token is wrong").into());
     }
+    // After the token, so that a stranger cannot use up its rate.
+    app.rate.admit(std::time::Instant::now())?;
     request.extensions_mut().insert(app.payer.clone());
     let mut reply = next.run(request).await;
     reply.extensions_mut().insert(Authorised);

@@ -30,7 +30,7 @@ impl IntoResponse for Refusal {
             ProblemKind::Unauthorized => {
                 reply.headers_mut().insert(WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"))
             }
-            ProblemKind::Unavailable => {
+            ProblemKind::Unavailable | ProblemKind::TooManyRequests => {
                 reply.headers_mut().insert(RETRY_AFTER, HeaderValue::from_static("1"))
             }
             _ => None,

@@ -64,15 +64,15 @@ fn page(snapshot: &Snapshot, after: Option<String>, max_bytes: usize) -> Result<
 #[into_params(parameter_in = Query)]
 #[serde(deny_unknown_fields)]
 pub struct TimelineQuery {
-    /// Seconds from the start.
-    from: Option<f64>,
-    to: Option<f64>,
+    /// Seconds from the start, or a clock time (RFC 3339).
+    from: Option<String>,
+    to: Option<String>,
     /// Keyframes are left out, and then the tolerance is raised, until the reply is no larger than this.
     max_bytes: Option<usize>,
 }
 
 #[utoipa::path(get, path = "/v1/videos/{id}/timeline", params(("id" = String, Path), TimelineQuery), responses(
-    (status = 200, description = "The frames on show in the window", body = Timeline),
+    (status = 200, description = "The frames that start in the window", body = Timeline),
     (status = "default", description = "A failure", body = Problem, content_type = "application/problem+json")))]
 /// When each frame was recorded
 pub async fn timeline(
@@ -83,21 +83,39 @@ pub async fn timeline(
 ) -> Result<Json<Timeline>, Refusal> {
     let video = named_version(&app, &id?.0, &headers).await?;
     let TimelineQuery { from, to, max_bytes } = query?.0;
-    let (from, to, max_bytes) = (from.unwrap_or(0.0), to.unwrap_or(f64::INFINITY), page_size(max_bytes));
+    let time = |text: Option<String>, otherwise: f64| {
+        text.map_or(Ok(Seconds(otherwise)), |text| seconds(&video, &text))
+    };
+    let (from, to, max_bytes) = (time(from, f64::MIN)?, time(to, f64::MAX)?, page_size(max_bytes));
     if from.partial_cmp(&to).is_none_or(std::cmp::Ordering::is_gt) {
-        return Err(ProblemKind::BadRequest.because(format!("from ({from}) is not before to ({to})")).into());
+        return Err(ProblemKind::BadRequest
+            .because(format!("from ({} s) is not before to ({} s)", from.0, to.0))
+            .into());
     }
     let fitting = tokio::task::spawn_blocking(move || {
-        (-1..12).find_map(|coarseness| {
-            let mut timeline = video.timeline(Seconds(from)..Seconds(to), 4_f64.powi(coarseness));
-            if json_size(&timeline) > max_bytes {
-                timeline.keyframes.clear();
-            }
-            (json_size(&timeline) <= max_bytes).then_some(timeline)
-        })
+        let whole = video.timeline.window(video.timeline.first_from(from)..video.timeline.first_from(to));
+        let without_keyframes = Timeline { keyframes: Vec::new(), ..whole.clone() };
+        let looser = (0..32).map(|step| without_keyframes.clone().loosened(Seconds(0.02 * 2_f64.powi(step))));
+        [whole, without_keyframes.clone()]
+            .into_iter()
+            .chain(looser)
+            .find(|timeline| json_size(timeline) <= max_bytes)
     });
     let fitting = fitting.await.map_err(|error| ProblemKind::Internal.because(error))?;
     Ok(Json(fitting.ok_or_else(|| too_small(max_bytes))?))
+}
+
+/// From the start of the video.
+pub fn seconds(video: &Video, time: &str) -> Result<Seconds, Problem> {
+    // A `+` in a query comes as a space.
+    match (time.parse(), time.replace(' ', "+").parse()) {
+        (Ok(seconds), _) => Ok(Seconds(seconds)),
+        (_, Ok(clock)) => video.info.time_at(clock).ok_or_else(|| {
+            ProblemKind::BadRequest.because(format!("{:?} has no clock; give seconds", video.info.name))
+        }),
+        _ => Err(ProblemKind::BadRequest
+            .because(format!("{time:?} is neither seconds nor a time such as 2026-03-29T14:05:00Z"))),
+    }
 }
 
 /// The video, unless the request names another version of it.

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use framesift_proto::{Budget, ByteCount, Cost, FrameCount, Problem, ProblemKind};
+use framesift_proto::{Budget, ByteCount, Cost, FrameCount, FrameIndex, Problem, ProblemKind};
 
 use super::{Item, Payer, Receipt, no_such_budget};
 
@@ -17,6 +17,7 @@ pub struct Batch<'a> {
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Sent {
+    pub frame: FrameIndex,
     pub deliveries: u64,
     pub bytes: ByteCount,
 }
@@ -45,7 +46,12 @@ impl<'a> Batch<'a> {
 
     /// A look is one frame however often it is sent, and its bytes count every time. A refusal
     /// changes nothing.
-    pub fn charge(&mut self, item: &'a Item, bytes: ByteCount) -> Result<Receipt, Problem> {
+    pub fn charge(
+        &mut self,
+        item: &'a Item,
+        frame: FrameIndex,
+        bytes: ByteCount,
+    ) -> Result<Receipt, Problem> {
         let budget = self.budgets.get_mut(&(&item.payer, item.budget.as_str())).and_then(Option::as_mut);
         let (budget, standing) =
             budget.zip(self.items.get_mut(item)).ok_or_else(|| no_such_budget(&item.budget))?;
@@ -59,7 +65,8 @@ impl<'a> Batch<'a> {
             self.order.push(item);
         }
         standing.frame_paid = true;
-        standing.sent = Sent { deliveries: standing.sent.deliveries + 1, bytes: standing.sent.bytes + bytes };
+        standing.sent =
+            Sent { frame, deliveries: standing.sent.deliveries + 1, bytes: standing.sent.bytes + bytes };
         Ok(Receipt { cost, left: budget.left() })
     }
 

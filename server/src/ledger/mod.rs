@@ -31,7 +31,8 @@ pub struct Item {
     pub budget: String,
     pub video: VideoId,
     pub version: Version,
-    pub frame: FrameIndex,
+    /// Not its number, which shifts when a camera's oldest files go.
+    pub instant_us: i64,
     pub look: Look,
 }
 
@@ -43,6 +44,7 @@ pub struct Receipt {
 
 struct Order {
     item: Item,
+    frame: FrameIndex,
     bytes: ByteCount,
     answer: oneshot::Sender<Result<Receipt, Problem>>,
 }
@@ -94,10 +96,10 @@ impl Ledger {
     }
 
     /// Returns once the charge is on disk. Only then may the picture be sent.
-    pub async fn charge(&self, item: Item, bytes: ByteCount) -> Result<Receipt, Problem> {
+    pub async fn charge(&self, item: Item, frame: FrameIndex, bytes: ByteCount) -> Result<Receipt, Problem> {
         let (answer, answered) = oneshot::channel();
         let busy = || ProblemKind::Unavailable.because("the ledger is busy");
-        self.orders.try_send(Order { item, bytes, answer }).map_err(|_| busy())?;
+        self.orders.try_send(Order { item, frame, bytes, answer }).map_err(|_| busy())?;
         answered.await.map_err(|_| busy())?
     }
 }
@@ -126,7 +128,7 @@ async fn commit(pool: &SqlitePool, orders: &[Order]) -> sqlx::Result<Vec<Result<
             batch.load_item(item, rows::was_charged(&mut transaction, item).await?);
         }
     }
-    let answers = orders.iter().map(|order| batch.charge(&order.item, order.bytes)).collect();
+    let answers = orders.iter().map(|order| batch.charge(&order.item, order.frame, order.bytes)).collect();
     for (item, sent) in batch.sent() {
         rows::add_deliveries(&mut transaction, item, sent).await?;
     }

@@ -21,12 +21,13 @@ pub const MIGRATIONS: &[&str] = &["
         budget TEXT NOT NULL REFERENCES budgets,
         video TEXT NOT NULL,
         version TEXT NOT NULL,
+        instant_us INTEGER NOT NULL,
         frame INTEGER NOT NULL,
         look TEXT NOT NULL,
         deliveries INTEGER NOT NULL,
         bytes INTEGER NOT NULL,
         charged_at INTEGER NOT NULL DEFAULT (unixepoch()),
-        UNIQUE (budget, video, version, frame, look)
+        UNIQUE (budget, video, version, instant_us, look)
     ) STRICT;
     CREATE INDEX charges_in_order ON charges (budget, number)"];
 
@@ -76,20 +77,27 @@ fn about<'a>(item: &'a Item, sql: &'static str) -> Query<'a> {
         .bind(&item.budget)
         .bind(&item.video.0)
         .bind(&item.version.0)
-        .bind(item.frame.0 as i64)
+        .bind(item.instant_us)
         .bind(item.look.to_string())
 }
 
 pub async fn was_charged(database: &mut SqliteConnection, item: &Item) -> sqlx::Result<bool> {
-    let sql = "SELECT 1 FROM charges WHERE (budget, video, version, frame, look) = ($1, $2, $3, $4, $5)";
+    let sql = "SELECT 1 FROM charges WHERE (budget, video, version, instant_us, look) = ($1, $2, $3, $4, $5)";
     Ok(about(item, sql).fetch_optional(database).await?.is_some())
 }
 
 pub async fn add_deliveries(database: &mut SqliteConnection, item: &Item, sent: Sent) -> sqlx::Result<()> {
-    let sql = "INSERT INTO charges (budget, video, version, frame, look, deliveries, bytes) VALUES ($1, $2, $3, $4, $5, $6, $7)
-               ON CONFLICT (budget, video, version, frame, look)
+    let sql = "INSERT INTO charges (budget, video, version, instant_us, look, deliveries, bytes, frame)
+               VALUES ($1, $2, $3, $4, $5, $6, $7, $8)
+               ON CONFLICT (budget, video, version, instant_us, look)
                DO UPDATE SET deliveries = charges.deliveries + $6, bytes = charges.bytes + $7";
-    about(item, sql).bind(sent.deliveries as i64).bind(sent.bytes.0 as i64).execute(database).await.map(drop)
+    about(item, sql)
+        .bind(sent.deliveries as i64)
+        .bind(sent.bytes.0 as i64)
+        .bind(sent.frame.0 as i64)
+        .execute(database)
+        .await
+        .map(drop)
 }
 
 pub async fn charges(
@@ -99,15 +107,16 @@ pub async fn charges(
     count: u32,
 ) -> sqlx::Result<Vec<(i64, Charge)>> {
     let rows = sqlx::query_as(
-        "SELECT number, video, version, frame, look, deliveries, bytes, charged_at FROM charges
+        "SELECT number, video, version, frame, instant_us, look, deliveries, bytes, charged_at FROM charges
          WHERE budget = $1 AND number > $2 ORDER BY number LIMIT $3",
     );
     let rows = rows.bind(budget).bind(after).bind(count).fetch_all(pool).await?;
-    let charges =
-        rows.into_iter().map(|(number, video, version, frame, look, deliveries, bytes, charged_at)| {
+    let charges = rows.into_iter().map(
+        |(number, video, version, frame, instant_us, look, deliveries, bytes, charged_at)| {
             let (video, version, frame, bytes) =
                 (VideoId(video), Version(version), FrameIndex(frame), ByteCount(bytes));
-            (number, Charge { video, version, frame, look, deliveries, bytes, charged_at })
-        });
+            (number, Charge { video, version, frame, instant_us, look, deliveries, bytes, charged_at })
+        },
+    );
     Ok(charges.collect())
 }

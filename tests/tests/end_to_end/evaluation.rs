@@ -7,12 +7,37 @@ use framesift_tests::skip;
 #[tokio::test]
 async fn the_baselines_reproduce_their_reference_figures() {
     let Some(traces) = skip::shared_data("traces") else { return };
-    for (trace, expected) in [("kitti-car", [5.43, 9.91, 8.17]), ("kitti-pedestrian", [3.66, 5.12, 4.47]), ("imagenet-vid-paper", [4.24, 4.36, 3.70])] {
-        let [test, fit] = ["test", "fit"].map(|half| traces.join(format!("{trace}.{half}.csv.gz")).display().to_string());
-        let options = ["eval", "--trace", &test, "--fit", &fit, "--policy", "uniform,bisect", "--budgets", "2%", "--format", "json"];
+    for (trace, expected) in [
+        ("kitti-car", [5.43, 9.91, 8.17]),
+        ("kitti-pedestrian", [3.66, 5.12, 4.47]),
+        ("imagenet-vid-paper", [4.24, 4.36, 3.70]),
+    ] {
+        let [test, fit] =
+            ["test", "fit"].map(|half| traces.join(format!("{trace}.{half}.csv.gz")).display().to_string());
+        let options = [
+            "eval",
+            "--trace",
+            &test,
+            "--fit",
+            &fit,
+            "--policy",
+            "uniform,bisect",
+            "--budgets",
+            "2%",
+            "--format",
+            "json",
+        ];
         let evaluation = Agent::default().run(options).await.json();
-        let errors = [&evaluation["full"], &evaluation["curves"][0]["points"][0], &evaluation["curves"][1]["points"][0]];
-        assert_eq!(errors.map(|point| (point["error"].as_f64().unwrap() * 1e4).round() / 100.0), expected, "{trace}");
+        let errors = [
+            &evaluation["full"],
+            &evaluation["curves"][0]["points"][0],
+            &evaluation["curves"][1]["points"][0],
+        ];
+        assert_eq!(
+            errors.map(|point| (point["error"].as_f64().unwrap() * 1e4).round() / 100.0),
+            expected,
+            "{trace}"
+        );
     }
 }
 
@@ -20,8 +45,11 @@ async fn the_baselines_reproduce_their_reference_figures() {
 async fn a_point_depends_on_neither_the_other_budgets_nor_how_the_trace_was_saved() {
     let agent = Agent::default();
     let rows = || (0..900_u32).map(|frame| (frame, frame / 70 % 3 == 1, f64::from(frame * 37 % 23) / 16.0));
-    let plain = rows().map(|(frame, label, noise)| format!("v,{frame},{},{}\n", u8::from(label), noise + f64::from(label)));
-    let saved = rows().rev().map(|(frame, label, noise)| format!("{};{label};{frame};v;\r\n", (noise + f64::from(label)).to_string().replace('.', ",")));
+    let plain = rows()
+        .map(|(frame, label, noise)| format!("v,{frame},{},{}\n", u8::from(label), noise + f64::from(label)));
+    let saved = rows().rev().map(|(frame, label, noise)| {
+        format!("{};{label};{frame};v;\r\n", (noise + f64::from(label)).to_string().replace('.', ","))
+    });
     let files = [
         ("plain.csv", "video,frame,label,score\n".to_owned() + &plain.collect::<String>()),
         ("saved.csv", "sep=;\r\nScore;Label;Frame;Video;\r\n".to_owned() + &saved.collect::<String>()),

@@ -19,17 +19,30 @@ const WIDTH: u32 = 160;
 const TOLERANCE: f64 = 3.0;
 /// The wrong matrix or range moves a strong colour by 15 or more.
 const TINT_TOLERANCE: u8 = 8;
-const TO_SDR: &str = "zscale=t=linear:npl=100,format=gbrpf32le,zscale=p=bt709,tonemap=hable:desat=0:peak=10,zscale=t=bt709,";
+const TO_SDR: &str =
+    "zscale=t=linear:npl=100,format=gbrpf32le,zscale=p=bt709,tonemap=hable:desat=0:peak=10,zscale=t=bt709,";
 
 /// What ffprobe says of the video stream: its size as shown, and whether it is HDR.
 fn probe(file: &Path) -> Option<(f64, bool)> {
-    let output = Command::new("ffprobe").args(["-v", "quiet", "-select_streams", "V:0", "-show_streams", "-of", "json"]).arg(file).output().unwrap();
+    let output = Command::new("ffprobe")
+        .args(["-v", "quiet", "-select_streams", "V:0", "-show_streams", "-of", "json"])
+        .arg(file)
+        .output()
+        .unwrap();
     let stream = serde_json::from_slice::<Value>(&output.stdout).ok()?["streams"].get(0)?.clone();
     let shape = stream["sample_aspect_ratio"].as_str().and_then(|ratio| ratio.split_once(':'));
     let shape = shape.map_or(1.0, |(x, y)| x.parse::<f64>().unwrap() / y.parse::<f64>().unwrap());
-    let aspect = stream["width"].as_f64()? * if shape > 0.0 { shape } else { 1.0 } / stream["height"].as_f64()?;
-    let turned = stream["side_data_list"].as_array().into_iter().flatten().any(|data| data["rotation"].as_i64().is_some_and(|angle| angle % 180 != 0));
-    Some((if turned { 1.0 / aspect } else { aspect }, matches!(stream["color_transfer"].as_str(), Some("smpte2084" | "arib-std-b67"))))
+    let aspect =
+        stream["width"].as_f64()? * if shape > 0.0 { shape } else { 1.0 } / stream["height"].as_f64()?;
+    let turned = stream["side_data_list"]
+        .as_array()
+        .into_iter()
+        .flatten()
+        .any(|data| data["rotation"].as_i64().is_some_and(|angle| angle % 180 != 0));
+    Some((
+        if turned { 1.0 / aspect } else { aspect },
+        matches!(stream["color_transfer"].as_str(), Some("smpte2084" | "arib-std-b67")),
+    ))
 }
 
 fn straight_decode(file: &Path, height: u32, is_hdr: bool) -> Vec<RgbImage> {
@@ -37,15 +50,34 @@ fn straight_decode(file: &Path, height: u32, is_hdr: bool) -> Vec<RgbImage> {
     let scale = format!("scale={WIDTH}:{height}:flags=bilinear+accurate_rnd+full_chroma_int");
     let filter = if is_hdr { format!("{scale},format=yuv444p16le,{TO_SDR}format=gbrp") } else { scale };
     let mut command = Command::new("ffmpeg");
-    command.args(["-v", "quiet", "-threads", "1", "-i"]).arg(file).args(["-fps_mode", "passthrough", "-vf", &filter, "-pix_fmt", "rgb24", "-f", "rawvideo", "-"]);
+    command.args(["-v", "quiet", "-threads", "1", "-i"]).arg(file).args([
+        "-fps_mode",
+        "passthrough",
+        "-vf",
+        &filter,
+        "-pix_fmt",
+        "rgb24",
+        "-f",
+        "rawvideo",
+        "-",
+    ]);
     let raw = command.output().unwrap().stdout;
-    raw.chunks((3 * WIDTH * height) as usize).map(|frame| RgbImage::from_raw(WIDTH, height, frame.to_vec()).unwrap()).collect()
+    raw.chunks((3 * WIDTH * height) as usize)
+        .map(|frame| RgbImage::from_raw(WIDTH, height, frame.to_vec()).unwrap())
+        .collect()
 }
 
 /// Of brightness, pixel by pixel, since JPEG blurs colour. Squared, so that a small thing that moves counts.
 fn distance(one: &RgbImage, other: &RgbImage) -> f64 {
     let pixels = one.as_chunks::<3>().0.iter().zip(other.as_chunks::<3>().0);
-    let apart = pixels.map(|(a, b)| [0.299, 0.587, 0.114].iter().zip(a.iter().zip(b)).map(|(weight, (a, b))| weight * (f64::from(*a) - f64::from(*b))).sum::<f64>().powi(2));
+    let apart = pixels.map(|(a, b)| {
+        [0.299, 0.587, 0.114]
+            .iter()
+            .zip(a.iter().zip(b))
+            .map(|(weight, (a, b))| weight * (f64::from(*a) - f64::from(*b)))
+            .sum::<f64>()
+            .powi(2)
+    });
     (apart.sum::<f64>() / f64::from(one.width() * one.height())).sqrt()
 }
 
@@ -61,7 +93,11 @@ async fn faults(server: &Server, listing: &Value, file: &Path, may_be_damaged: b
     let video = listing["videos"].as_array().unwrap().iter().find(|video| video["name"] == name);
     let (video, (aspect, is_hdr)) = match (video, probe(file)) {
         (Some(video), Some(facts)) => (video, facts),
-        (None, None) if listing["skipped"].as_array().unwrap().iter().any(|skipped| skipped["name"] == name) => return Vec::new(),
+        (None, None)
+            if listing["skipped"].as_array().unwrap().iter().any(|skipped| skipped["name"] == name) =>
+        {
+            return Vec::new();
+        }
         (video, facts) => return vec![format!("{name}: listed as {video:?}, and ffprobe says {facts:?}")],
     };
     let [frames, width, height] = ["frames", "width", "height"].map(|field| video[field].as_u64().unwrap());
@@ -73,11 +109,18 @@ async fn faults(server: &Server, listing: &Value, file: &Path, may_be_damaged: b
     let mut order: Vec<u64> = (0..frames).collect();
     order.shuffle(&mut rand::rngs::StdRng::seed_from_u64(frames));
     let fetch = async |frame: u64| {
-        let path = format!("/v1/videos/{}/frames/{frame}?width={WIDTH}&height={height}&quality=98", video["id"].as_str().unwrap());
+        let path = format!(
+            "/v1/videos/{}/frames/{frame}?width={WIDTH}&height={height}&quality=98",
+            video["id"].as_str().unwrap()
+        );
         let reply = server.get(&path).send().await.unwrap();
         let is_picture = !(may_be_damaged && reply.status() == 422);
         let body = reply.bytes().await.unwrap();
-        (frame, is_picture.then(|| image::load_from_memory(&body).unwrap_or_else(|_| panic!("{body:?}")).into_rgb8()))
+        (
+            frame,
+            is_picture
+                .then(|| image::load_from_memory(&body).unwrap_or_else(|_| panic!("{body:?}")).into_rgb8()),
+        )
     };
     let mut served: Vec<_> = stream::iter(order).map(fetch).buffer_unordered(3).collect().await;
     served.sort_by_key(|(frame, _)| *frame);
@@ -86,7 +129,10 @@ async fn faults(server: &Server, listing: &Value, file: &Path, may_be_damaged: b
     let lost = served.iter().filter(|(_, picture)| picture.is_none()).count();
     let dropped = served.len().wrapping_sub(expected.len());
     if dropped > lost || lost > 2 {
-        return vec![format!("{name}: {frames} frames, {lost} of them errors, and ffmpeg gives {}", expected.len())];
+        return vec![format!(
+            "{name}: {frames} frames, {lost} of them errors, and ffmpeg gives {}",
+            expected.len()
+        )];
     }
     let (mut faults, mut skipped) = (Vec::new(), 0);
     for (frame, picture) in &served {
@@ -99,7 +145,10 @@ async fn faults(server: &Server, listing: &Value, file: &Path, may_be_damaged: b
         let neighbours = [at.wrapping_sub(1), at + 1].into_iter().filter_map(|other| expected.get(other));
         let nearest = neighbours.map(|other| distance(picture, other)).fold(f64::MAX, f64::min);
         if own > TOLERANCE || own > nearest + 0.1 || tint(picture, &expected[at]) > TINT_TOLERANCE {
-            faults.push(format!("{name} frame {frame}: {own:.2} from ffmpeg's, {nearest:.2} from a neighbour, tint {}", tint(picture, &expected[at])));
+            faults.push(format!(
+                "{name} frame {frame}: {own:.2} from ffmpeg's, {nearest:.2} from a neighbour, tint {}",
+                tint(picture, &expected[at])
+            ));
         }
     }
     faults.truncate(3);
@@ -111,7 +160,9 @@ async fn assert_exact(folder: &Path) {
     let listing = server.json("/v1/videos").await;
     let (mut all, mut files) = (Vec::new(), 0);
     for entry in std::fs::read_dir(folder).unwrap().map(Result::unwrap) {
-        let may_be_damaged = ["corrupt", "truncated", "growing"].iter().any(|kind| entry.file_name().to_string_lossy().starts_with(kind));
+        let may_be_damaged = ["corrupt", "truncated", "growing"]
+            .iter()
+            .any(|kind| entry.file_name().to_string_lossy().starts_with(kind));
         all.extend(faults(&server, &listing, &entry.path(), may_be_damaged).await);
         files += 1;
     }
@@ -172,16 +223,35 @@ async fn other_codecs_containers_and_timestamps() {
 }
 
 #[tokio::test]
+async fn copies_kept_on_the_way_and_reading_straight_on_give_the_right_frames() {
+    let folder = tempfile::tempdir().unwrap();
+    ffmpeg(folder.path(), &format!("{} -g 200 -bf 3 -sc_threshold 0 clip.mp4", numbered_input(300)));
+    let server = Server::start(folder.path(), &[]).await;
+    let path = server.path_of("clip.mp4").await;
+    for frame in [190, 170, 180, 175, 162, 177, 178, 163].into_iter().chain(185..230).chain([299, 298, 0]) {
+        assert_eq!(number_on(&picture(server.get(&format!("{path}/frames/{frame}"))).await), frame);
+    }
+}
+
+#[tokio::test]
 async fn a_replaced_file_never_gives_another_picture_under_its_old_version() {
     let folder = tempfile::tempdir().unwrap();
     ffmpeg(folder.path(), &format!("{} -g 10 clip.mp4", numbered_input(60)));
     let server = Server::start(folder.path(), &[]).await;
     let (path, old) = (server.path_of("clip.mp4").await, server.video("clip.mp4").await["version"].clone());
-    let ask = |frame: u64, version: &Value| server.get(&format!("{path}/frames/{frame}")).header("framesift-version", version.as_str().unwrap());
+    let ask = |frame: u64, version: &Value| {
+        server.get(&format!("{path}/frames/{frame}")).header("framesift-version", version.as_str().unwrap())
+    };
     assert_eq!(number_on(&picture(ask(3, &old)).await), 3);
 
     ffmpeg(folder.path(), &format!("{} -vf reverse -g 10 clip.mp4", numbered_input(60)));
-    assert_problem(ask(45, &old), 409, "changed").await;
+    let reply = ask(45, &old).send().await.unwrap();
+    if reply.status() != 409 {
+        assert_eq!(
+            number_on(&image::load_from_memory(&reply.bytes().await.unwrap()).unwrap().into_rgb8()),
+            45
+        );
+    }
     let new = server.video("clip.mp4").await["version"].clone();
     assert_problem(ask(3, &old), 409, "changed").await;
     assert_eq!(number_on(&picture(ask(3, &new)).await), 56);

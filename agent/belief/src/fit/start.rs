@@ -101,13 +101,16 @@ impl Label {
             .flat_map(|sequence| sequence.chunk_by(|one, next| one.0 == next.0))
             .filter(|run| run[0].0 == label);
         let lengths = sorted(runs.map(|run| Score(run.len() as f64)));
-        let flips = || sequences.iter().flat_map(|sequence| sequence.windows(2)).filter(|pair| pair[0].0 != pair[1].0);
+        let flips = || {
+            sequences.iter().flat_map(|sequence| sequence.windows(2)).filter(|pair| pair[0].0 != pair[1].0)
+        };
         let steps: usize = sequences.iter().map(Vec::len).sum();
         let steps_per_flip = steps as f64 / (2.0 * UNSEEN_FLIPS + flips().count() as f64);
         let own_flips = flips().filter(|pair| pair[0].0 == label).count() as f64;
         let scores = sorted(sequences.iter().flatten().filter(|frame| frame.0 == label).map(|frame| frame.1));
         Self {
-            flips_per_step: (UNSEEN_FLIPS + POOLED_FLIPS + own_flips) / (POOLED_FLIPS * steps_per_flip + scores.len() as f64),
+            flips_per_step: (UNSEEN_FLIPS + POOLED_FLIPS + own_flips)
+                / (POOLED_FLIPS * steps_per_flip + scores.len() as f64),
             youth_in_steps: quantile(&lengths, YOUTH).unwrap_or(1.0),
             videos_begun: 3.0 + sequences.iter().filter(|sequence| sequence[0].0 == label).count() as f64,
             scores,

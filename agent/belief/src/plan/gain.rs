@@ -41,6 +41,11 @@ impl<'a, const K: usize> Gap<'a, K> {
         gap
     }
 
+    /// How far `frame` is from the nearer edge.
+    pub fn clearance(&self, frame: u64) -> u64 {
+        (frame - self.edges[0].frame).min(self.edges[1].frame - frame)
+    }
+
     pub fn gain(&self, frame: u64) -> f64 {
         let messages = Side::BOTH.map(|side| {
             let edge = &self.edges[side as usize];
@@ -78,10 +83,10 @@ impl<'a, const K: usize> Gap<'a, K> {
     pub fn best_of(&self, frames: Range<u64>) -> Offer {
         let precision = &self.objective.precision;
         let clearance = |frame: u64| (frame - frames.start + 1).min(frames.end - frame) as f64;
-        let pending = self.edges.iter().filter(|edge| edge.evidence == Some(Evidence::Pending)).count();
+        let awaits = self.edges.iter().any(|edge| edge.evidence == Some(Evidence::Pending));
         let offer = |frame: u64| {
-            let bonus =
-                (1.0 + precision.spread * clearance(frame).ln()) * PENDING_DISCOUNT.powi(pending as i32);
+            let bonus = (1.0 + precision.spread * clearance(frame).ln())
+                * if awaits { PENDING_DISCOUNT } else { 1.0 };
             Offer { frame: FrameIndex(frame), gain: self.gain(frame) * bonus }
         };
 

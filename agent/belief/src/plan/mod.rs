@@ -8,9 +8,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
-use framesift_proto::FrameIndex;
+use framesift_proto::{FrameCount, FrameIndex};
 
-use crate::hmm::{Axis, Chain, Dynamics, Evidence, Forgetting, PerState};
+use crate::hmm::{Axis, Chain, Dynamics, Evidence, Forgetting, PerState, Side};
 use gain::Gap;
 use quadrature::Grain;
 
@@ -38,15 +38,15 @@ impl Loss {
 #[derive(Clone, Copy, Debug)]
 pub struct Precision {
     /// Which frames stand for their neighbours when loss is summed.
-    sums: Grain,
+    pub(crate) sums: Grain,
     /// Which frames of a gap are tried first.
-    candidates: Grain,
+    pub(crate) candidates: Grain,
     /// The best is then sought to within this share of its distance from an observed frame.
-    resolution: f64,
-    forgetting: Forgetting,
+    pub(crate) resolution: f64,
+    pub(crate) forgetting: Forgetting,
     /// Far from all observations every frame promises the same. This bonus, for each factor of e in
     /// distance, breaks the tie toward the middle of the longest gap.
-    spread: f64,
+    pub(crate) spread: f64,
 }
 
 impl Precision {
@@ -130,6 +130,19 @@ impl<const K: usize> Planner<K> {
     /// The gain of one frame that has no evidence yet.
     pub fn gain(&self, frame: FrameIndex) -> f64 {
         Gap::around(&self.chain, &self.objective, frame.0).gain(frame.0)
+    }
+
+    /// How far to both sides of `frame` the gain stays above this share of its own. It is never more
+    /// than a third of the way to an observed frame, which keeps looks evenly spread.
+    pub fn leeway(&self, frame: FrameIndex, share: f64) -> FrameCount {
+        let gap = Gap::around(&self.chain, &self.objective, frame.0);
+        let least = share * gap.gain(frame.0);
+        let mut distances =
+            std::iter::successors(Some(gap.clearance(frame.0) / 3), |distance| Some(distance * 2 / 3))
+                .take_while(|distance| *distance > 0);
+        let holds =
+            |distance: &u64| Side::BOTH.iter().all(|side| gap.gain(side.step(frame.0, *distance)) >= least);
+        FrameCount(distances.find(holds).unwrap_or(0))
     }
 
     pub fn record(&mut self, frame: FrameIndex, evidence: Evidence<K>) {

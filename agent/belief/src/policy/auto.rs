@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use framesift_proto::FrameIndex;
+use framesift_proto::{FrameCount, FrameIndex};
 
 use super::durations::Durations;
 use super::{Belief, Finished, Policy, Request, Score, Scores, answered};
@@ -17,10 +17,16 @@ const REVISION_GROWTH: f64 = 1.25;
 /// A look that is expected to remove less loss than this, in frames, would not change the answer.
 const NEGLIGIBLE_GAIN: f64 = 0.01;
 
+/// Frames whose gain is this near the best are as good as it.
+const ABOUT_THE_SAME: f64 = 0.9;
+
 /// What [`Auto`] assumes about footage and scores.
 pub(super) trait Model<const K: usize>: Clone + Send {
-    /// By how many factors of two the footage's durations typically differ from the usual ones.
-    const DOUBT: f64;
+    /// By how many factors of two the footage's durations typically differ from the usual ones,
+    /// for each kind of them that `dynamics` reads.
+    const DOUBTS: &[f64];
+    /// As in [`Precision`]. More of it hedges against a model that has wrongly given up on a stretch.
+    const SPREAD: f64 = Precision::QUICK.spread;
 
     fn dynamics(&self, durations: Durations) -> Dynamics<K>;
 
@@ -72,8 +78,11 @@ fn evidence<const K: usize>(
 
 impl<const K: usize, M: Model<K>> Auto<K, M> {
     pub fn new(model: M, axes: Vec<Axis>) -> Self {
-        let objective =
-            Objective { outcomes: model.outcomes(), loss: Loss::Squared, precision: Precision::QUICK };
+        let objective = Objective {
+            outcomes: model.outcomes(),
+            loss: Loss::Squared,
+            precision: Precision { spread: M::SPREAD, ..Precision::QUICK },
+        };
         let durations = Durations::default();
         let dynamics = Arc::new(model.dynamics(durations));
         let video = |axis| Video {
@@ -112,7 +121,7 @@ impl<const K: usize, M: Model<K>> Auto<K, M> {
             });
             each.sum()
         };
-        let durations = self.durations.most_probable(M::DOUBT, log_evidence);
+        let durations = self.durations.most_probable(M::DOUBTS, log_evidence);
         (model, durations)
     }
 
@@ -153,6 +162,22 @@ impl<const K: usize, M: Model<K>> Policy for Auto<K, M> {
             self.update(at, |video, model| {
                 video.planner.record(frame, Evidence::Seen(model.likelihood(at, score)))
             });
+        }
+    }
+
+    fn leeway(&self, request: Request) -> FrameCount {
+        let planner = &self.videos[request.video].planner;
+        if self.unannounced.contains(&request) {
+            planner.leeway(request.frame, ABOUT_THE_SAME)
+        } else {
+            FrameCount(0)
+        }
+    }
+
+    fn withdraw(&mut self, request: Request) {
+        if let Some(at) = self.unannounced.iter().position(|waiting| *waiting == request) {
+            self.unannounced.remove(at);
+            self.videos[request.video].scores.remove(&request.frame);
         }
     }
 

@@ -1,43 +1,44 @@
-//! Adapts how often the thing comes and goes to the footage at hand.
+//! Adapts how long things last to the footage at hand.
 
-/// How long events and the lulls between them last, as powers of two times the usual.
+const KINDS: usize = 5;
+const RANGE: std::ops::RangeInclusive<i32> = -4..=10;
+
+/// For each of a few kinds of state, how long it lasts, as a power of two times the usual. The
+/// model says what the kinds are.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub(super) struct Durations {
-    events: i32,
-    lulls: i32,
-}
+pub(super) struct Durations([i32; KINDS]);
 
 impl Durations {
-    const RANGE: std::ops::RangeInclusive<i32> = -3..=10;
-
     /// How many times as long as usual.
-    pub fn events(self) -> f64 {
-        2_f64.powi(self.events)
+    pub fn factor(self, kind: usize) -> f64 {
+        2_f64.powi(self.0[kind])
     }
 
-    pub fn lulls(self) -> f64 {
-        2_f64.powi(self.lulls)
-    }
-
-    /// Climbs to the most probable durations. `doubt` is the prior's standard deviation, in powers of two.
-    pub fn most_probable(mut self, doubt: f64, log_evidence: impl Fn(Self) -> f64) -> Self {
+    /// Climbs to the most probable durations. `doubts` has the prior's standard deviation for each
+    /// kind that the model has, in powers of two.
+    pub fn most_probable(mut self, doubts: &[f64], log_evidence: impl Fn(Self) -> f64) -> Self {
         let log_posterior = |durations: Self| {
-            log_evidence(durations)
-                - f64::from(durations.events.pow(2) + durations.lulls.pow(2)) / (2.0 * doubt * doubt)
+            let surprise = durations
+                .0
+                .iter()
+                .zip(doubts)
+                .map(|(power, doubt)| (f64::from(*power) / doubt).powi(2) / 2.0);
+            log_evidence(durations) - surprise.sum::<f64>()
         };
         let mut best = log_posterior(self);
         while let Some(better) =
-            self.neighbours().map(|next| (log_posterior(next), next)).find(|next| next.0 > best)
+            self.neighbours(doubts.len()).map(|next| (log_posterior(next), next)).find(|next| next.0 > best)
         {
             (best, self) = better;
         }
         self
     }
 
-    fn neighbours(self) -> impl Iterator<Item = Self> {
-        [(1, 0), (-1, 0), (0, 1), (0, -1)]
-            .map(|(events, lulls)| Self { events: self.events + events, lulls: self.lulls + lulls })
-            .into_iter()
-            .filter(|next| Self::RANGE.contains(&next.events) && Self::RANGE.contains(&next.lulls))
+    fn neighbours(self, kinds: usize) -> impl Iterator<Item = Self> {
+        (0..kinds).flat_map(|kind| [(kind, 1), (kind, -1)]).filter_map(move |(kind, change)| {
+            let mut next = self;
+            next.0[kind] += change;
+            RANGE.contains(&next.0[kind]).then_some(next)
+        })
     }
 }

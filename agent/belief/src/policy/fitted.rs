@@ -31,13 +31,14 @@ impl Fitted {
 }
 
 impl Model<STATES> for Fitted {
-    const DOUBT: f64 = 1.4;
+    const DOUBTS: &[f64] = &[1.4; 2];
 
     fn dynamics(&self, durations: Durations) -> Dynamics<STATES> {
+        let [events, lulls] = [0, 1].map(|kind| durations.factor(kind));
         let positive: [bool; STATES] = std::array::from_fn(is_positive);
         let mut transitions = self.transitions;
         for (from, mut row) in transitions.row_iter_mut().enumerate() {
-            let longer = if positive[from] { durations.events() } else { durations.lulls() };
+            let longer = if positive[from] { events } else { lulls };
             row.iter_mut()
                 .zip(positive)
                 .filter(|(_, to)| *to != positive[from])
@@ -45,8 +46,10 @@ impl Model<STATES> for Fitted {
             row /= row.sum();
         }
         // Longer events make it likelier that a video starts in one. The root hedges, as clips are often cut to start so.
-        let odds = (durations.events() / durations.lulls()).sqrt();
-        let initial = self.initial.component_mul(&PerState::from(positive.map(|positive| if positive { odds } else { 1.0 })));
+        let odds = (events / lulls).sqrt();
+        let initial = self
+            .initial
+            .component_mul(&PerState::from(positive.map(|positive| if positive { odds } else { 1.0 })));
         Dynamics::new(normalised(initial), transitions, self.step, positive)
     }
 

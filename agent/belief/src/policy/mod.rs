@@ -11,7 +11,7 @@ mod unlabelled;
 
 use std::collections::BTreeMap;
 
-use framesift_proto::FrameIndex;
+use framesift_proto::{FrameCount, FrameIndex};
 use serde::{Deserialize, Serialize};
 
 pub use choice::{Knowledge, PolicyName};
@@ -62,6 +62,14 @@ pub trait Policy: Send {
 
     /// Takes a score, asked for or not. It replaces an earlier one of the same frame.
     fn observe(&mut self, request: Request, score: Score);
+
+    /// How far to either side of the latest request another frame would do about as well.
+    fn leeway(&self, _request: Request) -> FrameCount {
+        FrameCount(0)
+    }
+
+    /// The latest request was answered with another frame, so this one may be asked for again.
+    fn withdraw(&mut self, _request: Request) {}
 
     /// What one frame of this video takes from the budget, in any unit that all videos share. An
     /// infinite price means that it cannot be had at all.

@@ -9,20 +9,14 @@ use super::durations::Durations;
 use super::{Score, Scores, answered};
 use crate::hmm::{Dynamics, Emission, PerState, Transitions};
 
+/// In order:
+/// - *quiet*: absent, and for a long time. It lets a dead camera give its budget to the others.
+/// - *lull*: absent, between events.
+/// - *lookalike*: absent, while something else raises the score. The scorer's errors persist here.
+/// - *faint*: in view, but small or half hidden.
+/// - *passing*: in plain view, for seconds.
+/// - *staying*: in plain view, for minutes.
 const STATES: usize = 6;
-/// Absent, and for a long time. It lets a dead camera give its budget to the others.
-const QUIET: usize = 0;
-/// Absent, between events.
-const LULL: usize = 1;
-/// Absent, while something else raises the score. The scorer's errors persist in this state.
-const LOOKALIKE: usize = 2;
-/// In view, but small or half hidden.
-const FAINT: usize = 3;
-/// In plain view, for seconds.
-const PASSING: usize = 4;
-/// In plain view, for minutes.
-const STAYING: usize = 5;
-
 const POSITIVE: [bool; STATES] = [false, false, false, true, true, true];
 const INITIAL: [f64; STATES] = [0.35, 0.3, 0.06, 0.04, 0.1, 0.15];
 /// Mean and deviation of each state's score, in [`Scale::unit`]s from the cut.
@@ -89,34 +83,28 @@ impl Unlabelled {
 }
 
 impl Model<STATES> for Unlabelled {
-    const DOUBT: f64 = 2.0;
+    // Least for quiet: a camera that is soon held to be dead gets no looks to prove otherwise.
+    const DOUBTS: &[f64] = &[1.0, 1.5, 1.5, 1.5, 1.5];
+    const SPREAD: f64 = 0.7;
 
     fn dynamics(&self, durations: Durations) -> Dynamics<STATES> {
-        let (event, lull) = (durations.events(), durations.lulls());
-        // Each state's mean stay in seconds, and where it leads.
-        let exits: [(usize, f64, &[(usize, f64)]); STATES] = [
-            (
-                QUIET,
-                300.0 * lull,
-                &[(LULL, 0.2), (LOOKALIKE, 0.4), (FAINT, 0.05), (PASSING, 0.3), (STAYING, 0.05)],
-            ),
-            (
-                LULL,
-                10.0 * lull,
-                &[(QUIET, 0.05), (LOOKALIKE, 0.25), (FAINT, 0.15), (PASSING, 0.5), (STAYING, 0.05)],
-            ),
-            (LOOKALIKE, 4.0 * event, &[(QUIET, 0.25), (LULL, 0.65), (FAINT, 0.04), (PASSING, 0.06)]),
-            (FAINT, 3.0 * event, &[(LULL, 0.4), (LOOKALIKE, 0.05), (PASSING, 0.4), (STAYING, 0.15)]),
-            (PASSING, 5.0 * event, &[(QUIET, 0.1), (LULL, 0.65), (LOOKALIKE, 0.05), (FAINT, 0.2)]),
-            (STAYING, 60.0 * event, &[(QUIET, 0.05), (LULL, 0.45), (FAINT, 0.5)]),
+        let [quiet, lull, passing, staying, clear] = [0, 1, 2, 3, 4].map(|kind| durations.factor(kind));
+        let unclear = 0.7 / clear;
+        // Each state's mean stay in seconds, and the odds of where it leads.
+        #[rustfmt::skip]
+        let exits = [
+            //                  quiet lull  lookalike       faint           passing staying
+            (120.0 * quiet,    [0.0,  0.2,  0.4 * unclear,  0.05 * unclear, 0.3,    0.05]),
+            (15.0 * lull,      [0.15, 0.0,  0.25 * unclear, 0.15 * unclear, 0.5,    0.05]),
+            (4.0,              [0.75, 0.65, 0.0,            0.04,           0.06,   0.0]),
+            (3.0,              [0.0,  0.4,  0.05,           0.0,            0.4,    0.15]),
+            (5.0 * passing,    [0.3,  0.65, 0.05 * unclear, 0.2 * unclear,  0.0,    0.0]),
+            (60.0 * staying,   [0.15, 0.45, 0.0,            0.5 * unclear,  0.0,    0.0]),
         ];
-        let mut transitions = Transitions::identity();
-        for (from, stay, targets) in exits {
-            for &(to, share) in targets {
-                transitions[(from, to)] += share * STEP.0 / stay;
-                transitions[(from, from)] -= share * STEP.0 / stay;
-            }
-        }
+        let transitions = Transitions::from_fn(|from, to| {
+            let (stay, odds) = exits[from];
+            if from == to { 1.0 - STEP.0 / stay } else { STEP.0 / stay * odds[to] / odds.iter().sum::<f64>() }
+        });
         Dynamics::new(INITIAL.into(), transitions, STEP, POSITIVE)
     }
 

@@ -1,0 +1,97 @@
+//! Makes videos of the files: a camera's segments together, and every other file by itself.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use framesift_proto::Version;
+
+use super::placing::{self, Candidate, Micros};
+use super::scan::{Known, Scanner};
+use super::video::{Segment, Video};
+use super::{Entry, walk};
+
+pub async fn assemble(scanner: &mut Scanner) -> anyhow::Result<BTreeMap<String, Entry>> {
+    let Scanner { root, index, known, .. } = scanner;
+    // Pictures of another shape would be squeezed, so they make a camera of their own.
+    let mut cameras: BTreeMap<Box<str>, BTreeMap<u32, Vec<&mut Known>>> = BTreeMap::new();
+    let mut alone = Vec::new();
+    for known in known.values_mut() {
+        match (&known.named, &known.file.outcome) {
+            (Some(named), Ok(facts)) if known.file.path != *root => {
+                let aspect =
+                    (20.0 * f64::from(facts.size.width) / f64::from(facts.size.height)).round() as u32;
+                cameras.entry(named.camera.clone()).or_default().entry(aspect).or_default().push(known);
+            }
+            _ => alone.push(known),
+        }
+    }
+
+    let mut entries = BTreeMap::new();
+    for (camera, shapes) in cameras {
+        let has_many_shapes = shapes.len() > 1;
+        for (aspect, mut files) in shapes {
+            if files.len() == 1 && !files[0].named.as_ref().is_some_and(|named| named.is_recorders) {
+                alone.append(&mut files);
+                continue;
+            }
+            files.sort_by_key(|known| known.named.as_ref().map(|named| named.start));
+            let key = format!("{}/{camera}/{aspect}", walk::text(root));
+            let before = index.camera(&key).await?;
+            let frontier = before.as_ref().map_or(Micros::MIN, |(_, frontier)| *frontier);
+            let (placements, is_stable) = placing::place(
+                &files.iter().filter_map(|known| candidate(known)).collect::<Vec<_>>(),
+                frontier,
+            );
+
+            let (mut segments, mut moved) = (Vec::new(), Vec::new());
+            for (known, placement) in files.into_iter().zip(placements) {
+                if std::mem::replace(&mut known.placement, placement) != placement {
+                    moved.push((known.file.path.clone(), placement));
+                }
+                match placement {
+                    Some(placement) => segments.push(Segment::new(known.file.clone(), placement)),
+                    None => alone.push(known),
+                }
+            }
+            let end = segments.last().map_or(Micros::MIN, Segment::end);
+            let after = match before.clone().filter(|_| is_stable) {
+                Some((version, frontier)) => (version, frontier.max(end)),
+                None => (Version::of(&rand::random::<[u8; 16]>()), end),
+            };
+            if !moved.is_empty() || before.as_ref() != Some(&after) {
+                index.save_camera(&key, &after.0, after.1, &moved).await?;
+            }
+            let name = if has_many_shapes {
+                format!("{camera} ({:.2}:1)", f64::from(aspect) / 20.0)
+            } else {
+                camera.to_string()
+            };
+            entries.insert(name.clone(), Ok(Arc::new(Video::of_camera(name, after.0, segments))));
+        }
+    }
+
+    for Known { file, named, .. } in alone {
+        let name = walk::name(root, &file.path);
+        let entry = match &file.outcome {
+            Ok(_) => Ok(Arc::new(Video::of_file(
+                name.clone(),
+                file.clone(),
+                named.as_ref().map(|named| named.start),
+            ))),
+            Err(reason) if file.path == *root || walk::has_video_extension(&file.path) => Err(reason.clone()),
+            Err(_) => continue,
+        };
+        entries.insert(name, entry);
+    }
+    Ok(entries)
+}
+
+fn candidate(known: &Known) -> Option<Candidate> {
+    let (named, facts) = known.named.as_ref().zip(known.file.outcome.as_ref().ok())?;
+    Some(Candidate {
+        named: named.start.as_microsecond(),
+        is_precise: named.is_precise,
+        duration: facts.timeline.end(),
+        known: known.placement,
+    })
+}

@@ -1,0 +1,32 @@
+//! Takes the place of `decode` in a build without FFmpeg.
+
+use std::path::Path;
+
+use framesift_proto::{FrameIndex, Size};
+use image::RgbImage;
+
+use crate::clip::{Clip, Deadline, DecodeError};
+
+pub fn index(_: &Path, _: &Deadline) -> Result<Clip, DecodeError> {
+    Err(absent())
+}
+
+#[derive(Default)]
+pub struct Decoders;
+
+impl Decoders {
+    pub fn picture(
+        &self,
+        _: &Path,
+        _: &Clip,
+        _: FrameIndex,
+        _: Size,
+        _: &Deadline,
+    ) -> Result<RgbImage, DecodeError> {
+        Err(absent())
+    }
+}
+
+fn absent() -> DecodeError {
+    DecodeError::Unsupported("this build has no FFmpeg, and serves only folders of JPEGs".to_owned())
+}

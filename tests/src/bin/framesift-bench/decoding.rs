@@ -1,0 +1,175 @@
+//! The server's CPU time, beside libraries that read frames by number.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use framesift_proto::FrameRange;
+use framesift_tests::footage::ffmpeg;
+use framesift_tests::labels::{self, Verdict};
+use framesift_tests::process::cpu_time;
+use framesift_tests::programs::{Agent, Server};
+use rand::SeedableRng;
+use rand::rngs::StdRng;
+use tokio::process::Command;
+
+use crate::{data, header, text};
+
+const CLIP_FRAMES: usize = 750;
+const REQUESTS: usize = 20;
+const PEERS: [&str; 3] = ["torchcodec", "decord", "PyAV"];
+
+/// Each peer's CPU seconds for these frames, in this order.
+async fn peers(video: &Path, frames: &[usize]) -> [f64; 3] {
+    let python = std::env::var_os("FRAMESIFT_PEERS_PYTHON").expect("use ./run bench");
+    let frames = frames.iter().map(ToString::to_string).collect::<Vec<_>>().join(",");
+    let output = Command::new(python)
+        .args(["-c", include_str!("../../../peers/decode.py"), text(video), &frames])
+        .output()
+        .await
+        .unwrap();
+    let seconds: BTreeMap<String, f64> = serde_json::from_slice(&output.stdout)
+        .unwrap_or_else(|_| panic!("{}", String::from_utf8_lossy(&output.stderr)));
+    PEERS.map(|peer| seconds[peer])
+}
+
+/// Made once, and whole or not at all.
+fn encoded(work: &Path, name: &str, input: &Path, options: &str) -> std::path::PathBuf {
+    if !work.join(name).exists() {
+        ffmpeg(work, &format!("-i {} -an {options} partial.mp4", text(input)));
+        std::fs::rename(work.join("partial.mp4"), work.join(name)).unwrap();
+    }
+    work.join(name)
+}
+
+pub async fn random_frames(work: &Path) {
+    header(&["CPU ms a frame", "framesift", PEERS[0], PEERS[1], PEERS[2], "rate over the best peer's"]);
+    for (codec, encoder) in [
+        ("H.264", "libx264 -preset veryfast -x264-params "),
+        ("HEVC", "libx265 -preset ultrafast -x265-params log-level=error:"),
+    ] {
+        for (gop, structure) in
+            [("GOP 30", "keyint=30:bframes=0"), ("GOP 250, B-frames", "keyint=250:bframes=3")]
+        {
+            for height in [360, 720, 1080] {
+                let options = format!(
+                    "-frames:v {CLIP_FRAMES} -s {}x{height} -crf 23 -c:v {encoder}{structure}:scenecut=0",
+                    height * 16 / 9
+                );
+                let video = encoded(
+                    work,
+                    &format!("{codec}-{height}-{}.mp4", gop.len()),
+                    &data("library/tears-of-steel.webm"),
+                    &options,
+                );
+                let frames =
+                    rand::seq::index::sample(&mut StdRng::seed_from_u64(height), CLIP_FRAMES, REQUESTS)
+                        .into_vec();
+
+                let server = Server::start(&video, &[]).await;
+                let path = server.path_of(text(Path::new(video.file_name().unwrap()))).await;
+                let before = cpu_time(&server.process);
+                for frame in &frames {
+                    server
+                        .get(&format!("{path}/frames/{frame}?width=224&height=224&quality=70"))
+                        .send()
+                        .await
+                        .unwrap()
+                        .error_for_status()
+                        .unwrap();
+                }
+                let (ours, theirs) =
+                    ((cpu_time(&server.process) - before).as_secs_f64(), peers(&video, &frames).await);
+                let each = [ours]
+                    .iter()
+                    .chain(&theirs)
+                    .map(|seconds| format!("{:.1}", 1e3 * seconds / REQUESTS as f64))
+                    .collect::<Vec<_>>();
+                println!(
+                    "| {codec} {height}p, {gop} | {} | {:.2} |",
+                    each.join(" | "),
+                    theirs.into_iter().fold(f64::MAX, f64::min) / ours
+                );
+            }
+        }
+    }
+}
+
+/// The fewest evenly spaced frames that reach `f1` even with a scorer that is never wrong, which flatters the peer.
+fn uniform_frames(truth: &[FrameRange], frames: usize, f1: f64) -> Vec<usize> {
+    let grid = |count: usize| (0..count).map(move |cell| (2 * cell + 1) * frames / (2 * count));
+    let reaches = |count: &usize| {
+        let is_positive = |frame: &usize| {
+            truth.iter().any(|event| event.contains(framesift_proto::FrameIndex(*frame as u64)))
+        };
+        let cells = grid(*count).enumerate().filter(|(_, frame)| is_positive(frame));
+        let found: Vec<_> = cells
+            .map(|(cell, _)| {
+                FrameRange::new((cell * frames / count) as u64, ((cell + 1) * frames / count - 1) as u64)
+            })
+            .collect();
+        Verdict::of(&found, truth).f1 >= f1
+    };
+    // Several sizes in a row must reach it, so that no grid wins by a lucky phase.
+    grid((10..frames).find(|count| (*count..count + 3).all(|count| reaches(&count))).unwrap_or(frames))
+        .collect()
+}
+
+pub async fn whole_search(work: &Path) {
+    let recording = work.join("crossing");
+    if !recording.with_extension("labels.csv").exists() {
+        let mut make = Command::new(data("../tools/make-recording"));
+        assert!(
+            make.args([
+                text(&data("scenes/crossing.json")),
+                text(&recording),
+                "--minutes",
+                "15",
+                "--events",
+                "9",
+                "--seed",
+                "3"
+            ])
+            .status()
+            .await
+            .unwrap()
+            .success()
+        );
+    }
+    let truth = labels::read(&recording.with_extension("labels.csv"), "recording.mp4", "car");
+    let short = recording.join("recording.mp4");
+    let long = encoded(
+        work,
+        "crossing-long.mp4",
+        &short,
+        "-c:v libx264 -preset veryfast -b:v 600k -g 250 -bf 3 -sc_threshold 0",
+    );
+
+    header(&[
+        "15 minutes, 9 cars",
+        "`auto`'s frames",
+        "F1",
+        "server CPU",
+        "indexing, once",
+        "`uniform`'s frames",
+        "best peer's CPU",
+        "ratio",
+    ]);
+    for (gop, video) in [("GOP 24", short), ("GOP 250, B-frames", long)] {
+        let server = Server::start(&video, &[]).await;
+        let indexing = cpu_time(&server.process);
+        let report = Agent::default()
+            .run(["search", &server.connect.reveal(), "--for", "a car", "--budget", "4%", "--format", "json"])
+            .await
+            .json();
+        let (ours, searched) = ((cpu_time(&server.process) - indexing).as_secs_f64(), &report["videos"][0]);
+        let f1 = Verdict::of(&labels::found(&report, searched["name"].as_str().unwrap()), &truth).f1;
+        let grid = uniform_frames(&truth, searched["frames"].as_u64().unwrap() as usize, f1);
+        let best = peers(&video, &grid).await.into_iter().fold(f64::MAX, f64::min);
+        let (frames, indexing) = (&report["spent"]["frames"], indexing.as_secs_f64());
+        println!(
+            "| {gop} | {frames} | {f1:.3} | {ours:.2} s | {indexing:.2} s | {} | {best:.2} s | {:.1} |",
+            grid.len(),
+            best / ours
+        );
+    }
+}

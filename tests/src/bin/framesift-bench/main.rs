@@ -1,0 +1,61 @@
+//! Every figure in docs/benchmarks.md, as Markdown. `./run bench` installs the peers and runs this.
+
+mod accuracy;
+mod decoding;
+mod load;
+
+use std::path::PathBuf;
+
+use clap::{Parser, ValueEnum};
+
+#[derive(Parser)]
+struct Arguments {
+    /// [default: all]
+    benchmarks: Vec<Benchmark>,
+    /// Keeps generated footage between runs, and takes the plots
+    #[arg(long)]
+    work: PathBuf,
+}
+
+#[derive(Clone, Copy, Debug, ValueEnum)]
+enum Benchmark {
+    Phrases,
+    Traces,
+    Concepts,
+    Decode,
+    SearchCpu,
+    Cached,
+    Archive,
+    Soak,
+}
+
+fn data(path: &str) -> PathBuf {
+    framesift_tests::skip::shared_data(path).expect("the benchmarks need ../shared/data")
+}
+
+fn text(path: &std::path::Path) -> &str {
+    path.to_str().expect("a path in UTF-8")
+}
+
+fn header(columns: &[&str]) {
+    println!("| {} |\n|{}", columns.join(" | "), "---|".repeat(columns.len()));
+}
+
+#[tokio::main]
+async fn main() {
+    let Arguments { benchmarks, work } = Arguments::parse();
+    std::fs::create_dir_all(&work).unwrap();
+    for benchmark in if benchmarks.is_empty() { Benchmark::value_variants() } else { &benchmarks } {
+        println!("\n## {benchmark:?}\n");
+        match benchmark {
+            Benchmark::Phrases => accuracy::phrases().await,
+            Benchmark::Traces => accuracy::traces().await,
+            Benchmark::Concepts => accuracy::concepts(&work).await,
+            Benchmark::Decode => decoding::random_frames(&work).await,
+            Benchmark::SearchCpu => decoding::whole_search(&work).await,
+            Benchmark::Cached => load::cached_frames().await,
+            Benchmark::Archive => load::archive().await,
+            Benchmark::Soak => load::soak().await,
+        }
+    }
+}
