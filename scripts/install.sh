@@ -3,6 +3,7 @@
 
 # tch matches one libtorch release exactly.
 TORCH=2.11.0
+RUST=1.94
 DEMO_WHEEL=scikit-video==1.1.11
 DEMO_SHA256=4fc131e509aaeeb0eecb6acb58b92a7ef905be5dbe27ed1d1ae089634b601f23
 
@@ -35,9 +36,11 @@ install_packages() {
 }
 
 install_rust() {
-    PATH=$PATH:${CARGO_HOME:-$HOME/.cargo}/bin
-    command -v cargo >/dev/null && return
-    say "Installing Rust with rustup, into ~/.cargo and ~/.rustup. Downloading about 250 MB."
+    PATH=${CARGO_HOME:-$HOME/.cargo}/bin:$PATH
+    local version
+    version=$(cargo --version 2>/dev/null | cut -d' ' -f2) || true
+    printf '%s\n' "$RUST" "$version" | sort -VC && return
+    say "Installing Rust $RUST or later with rustup, into ~/.cargo and ~/.rustup. Downloading about 250 MB."
     install_packages curl ca-certificates
     curl --proto '=https' -sSf https://sh.rustup.rs | sh -s -- -y --quiet --no-modify-path >&2
 }

@@ -135,6 +135,13 @@ impl Footage {
 impl Video {
     /// `None` if no frame starts in `part`.
     fn new(site: Arc<Site>, mut info: VideoInfo, timeline: &Timeline, part: Range<Seconds>) -> Option<Self> {
+        if timeline.coarsened && timeline.tolerance_s.0 > 0.5 {
+            tracing::warn!(
+                "Within this budget, the times of {:?} are known only to {:.0} s.",
+                info.name,
+                timeline.tolerance_s.0.ceil()
+            );
+        }
         // A camera's oldest files may have gone since it was listed.
         let shift = timeline.start_time.and_then(|start| info.time_at(start)).unwrap_or_default();
         info.start_time = timeline.start_time;

@@ -55,14 +55,13 @@ pub async fn run<E: Eyes>(
         let request = match policy.request() {
             Ok(request) => request,
             Err(Finished::Settled) => return Ok(ran_out),
+            Err(Finished::OutOfTurns) if ran_out == Stopped::Unreachable => return Ok(ran_out),
             Err(Finished::OutOfTurns) => break,
         };
         let leeway = if E::TAKES_LEEWAY { policy.leeway(request) } else { FrameCount(0) };
         match eyes.look(request, leeway).await? {
             Sight::Seen { frame, score, price } => {
-                if frame != request.frame {
-                    policy.withdraw(request);
-                }
+                policy.withdraw(request, frame);
                 policy.observe(Request { frame, ..request }, score);
                 policy.set_price(request.video, price);
             }

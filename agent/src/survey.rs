@@ -66,7 +66,10 @@ impl<'a> Survey<'a> {
             // It cost nothing, and a whole archive would swell the store.
             Ok(bought) if video.site.is_local() => Ok(Some(Shot::Loose(bought.jpeg))),
             Ok(bought) => Ok(Some(Shot::Stored(self.store.add_frame(video, &bought).await?))),
-            Err(error) if error.kind() == Some(ProblemKind::DamagedFrame) => {
+            Err(error)
+                if error.kind() == Some(ProblemKind::DamagedFrame)
+                    || (error.kind() == Some(ProblemKind::NotFound) && video.info.start_time.is_some()) =>
+            {
                 tracing::warn!("Going without {}.", crate::report::printable(&error.to_string()));
                 Ok(None)
             }

@@ -95,6 +95,8 @@ pub struct Timeline {
     pub keyframes: Vec<Stride>,
     /// No frame's time is further than this from where its span puts it.
     pub tolerance_s: Seconds,
+    /// The tolerance was raised to fit `max_bytes`. A shorter window would be more exact.
+    pub coarsened: bool,
     /// The clock time that the seconds count from, if the footage has a clock.
     #[schema(value_type = Option<String>, format = DateTime)]
     pub start_time: Option<Timestamp>,
@@ -153,6 +155,25 @@ impl Timeline {
             .collect();
         let keyframes = self.keyframes.iter().filter_map(|stride| stride.within(&frames)).collect();
         Self { gaps: gaps_between(&spans), spans, keyframes, ..*self }
+    }
+
+    /// Two windows of one video as one, even if its oldest files went between the two.
+    pub fn followed_by(mut self, later: Self) -> Self {
+        if self.spans.is_empty() {
+            return later;
+        }
+        let shift = self
+            .start_time
+            .zip(later.start_time)
+            .map_or(0.0, |(own, other)| other.duration_since(own).as_secs_f64());
+        for span in later.spans {
+            let [start_s, end_s] =
+                [span.start_s, span.end_s].map(|time| Seconds(self.end().0.max(time.0 + shift)));
+            self.spans.push(Span { first_frame: FrameIndex(self.frames().0), start_s, end_s, ..span });
+        }
+        let (tolerance_s, coarsened) =
+            (Seconds(self.tolerance_s.0.max(later.tolerance_s.0)), self.coarsened || later.coarsened);
+        Self { gaps: gaps_between(&self.spans), keyframes: Vec::new(), tolerance_s, coarsened, ..self }
     }
 
     /// Numbered from 0. Also returns the number that the first frame had.
@@ -302,6 +323,12 @@ mod tests {
         assert_eq!(
             [0.94, 30.0, 61.0].map(|time| timeline.frame_near(Seconds(time))),
             [Some(FrameIndex(9)), None, Some(FrameIndex(10))]
+        );
+        let halves = [0..7, 7..20].map(|half| timeline.window(FrameIndex(half.start)..FrameIndex(half.end)));
+        let joined = halves[0].clone().followed_by(halves[1].clone());
+        assert!(
+            joined.gaps == timeline.gaps
+                && joined.start_of(FrameIndex(19)) == timeline.start_of(FrameIndex(19))
         );
         let (first, part) = timeline.window(FrameIndex(8)..FrameIndex(12)).renumbered();
         assert_eq!(

@@ -129,12 +129,14 @@ impl Clip {
     }
 
     /// Whether this is `earlier` with more written at its end, so that no frame has become another.
-    pub fn extends(&self, earlier: &Self) -> bool {
+    /// Late B-frames renumber the last few frames, which does not matter to those named `by_instant`.
+    pub fn extends(&self, earlier: &Self, by_instant: bool) -> bool {
         // The last packet may have been read half written.
-        let whole = earlier.checksums.len() - usize::from(self.checksums.len() > earlier.checksums.len());
-        self.checksums.starts_with(&earlier.checksums[..whole])
-            && self.packets.starts_with(&earlier.packets)
-            && self.times.starts_with(&earlier.times[..earlier.packets.len()])
+        let whole = &earlier.checksums[..(earlier.checksums.len() - 1).max(1)];
+        let mut frames = self.packets.iter().zip(&self.times);
+        self.checksums.starts_with(whole)
+            && earlier.packets.iter().zip(&earlier.times).all(|old| frames.any(|new| new == old))
+            && (by_instant || self.packets.starts_with(&earlier.packets))
             && (self.size, self.orientation) == (earlier.size, earlier.orientation)
     }
 

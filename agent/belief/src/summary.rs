@@ -8,6 +8,9 @@ use crate::policy::Belief;
 /// Between two observations belief is smooth, so this many probes see every turn of it.
 const PROBES: Grain = Grain { smallest: 2, growth: 1.0 };
 
+/// A hit does not claim a longer time in which nothing was recorded.
+const LONGEST_BRIDGED_GAP: Seconds = Seconds(5.0);
+
 /// Frames in which the thing is more likely in view than not.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Hit {
@@ -31,7 +34,7 @@ pub struct Summary {
 impl Summary {
     /// Takes time in proportion to the observations, not the frames.
     pub fn of(belief: &dyn Belief, video: usize, timeline: &Timeline) -> Self {
-        let mut summary = Self { hits: hits(belief, video, timeline.frames()), ..Self::default() };
+        let mut summary = Self { hits: hits(belief, video, timeline), ..Self::default() };
         let starts = [0].into_iter().chain(summary.hits.iter().map(|hit| hit.frames.last_frame.0 + 1));
         let ends = summary.hits.iter().map(|hit| hit.frames.first_frame.0).chain([timeline.frames().0]);
         let mut longest = Seconds(0.0);
@@ -52,7 +55,16 @@ impl Summary {
     }
 }
 
-pub fn hits(belief: &dyn Belief, video: usize, frames: FrameCount) -> Vec<Hit> {
+pub fn hits(belief: &dyn Belief, video: usize, timeline: &Timeline) -> Vec<Hit> {
+    let recordings = timeline.spans.chunk_by(|one, next| next.start_s - one.end_s <= LONGEST_BRIDGED_GAP);
+    recordings
+        .flat_map(|spans| {
+            hits_in(belief, video, spans[0].first_frame.0..spans[spans.len() - 1].end_frame().0)
+        })
+        .collect()
+}
+
+fn hits_in(belief: &dyn Belief, video: usize, frames: Range<u64>) -> Vec<Hit> {
     let probability = |frame: u64| belief.probability(video, FrameIndex(frame));
     let mut hits = Vec::new();
     let mut close = |first: u64, last: u64, confidence: f64| {
@@ -69,7 +81,7 @@ pub fn hits(belief: &dyn Belief, video: usize, frames: FrameCount) -> Vec<Hit> {
     let probes = |run: Range<u64>| {
         PROBES.offsets(run.end - run.start).into_iter().map(move |offset| run.start + offset)
     };
-    for frame in runs(belief, video, 0..frames.0).flat_map(probes) {
+    for frame in runs(belief, video, frames.clone()).flat_map(probes) {
         let p = probability(frame);
         let crossing = || {
             previous
@@ -87,7 +99,7 @@ pub fn hits(belief: &dyn Belief, video: usize, frames: FrameCount) -> Vec<Hit> {
         previous = Some(frame);
     }
     if let Some((first, peak)) = open {
-        close(first, frames.0 - 1, peak);
+        close(first, frames.end - 1, peak);
     }
     hits
 }

@@ -11,7 +11,7 @@ use super::{numbers, times};
 use crate::footage::Video;
 
 const VIDEO: &[&str] = &["video", "camera", "file", "filename", "file_name", "clip"];
-const CONCEPT: &[&str] = &["concept", "label", "class"];
+const CONCEPT: &[&str] = &["concept", "label", "class", "object", "category"];
 const FRAMES: [&[&str]; 2] = [&["first_frame", "start_frame"], &["last_frame", "end_frame"]];
 const TIMES: [&[&str]; 2] = [
     &["start_time", "start_s", "start_seconds", "start", "from"],
@@ -22,6 +22,10 @@ const TIMES: [&[&str]; 2] = [
 pub fn read(path: &Path, concept: &str, videos: &[Video]) -> anyhow::Result<Vec<Vec<bool>>> {
     let sheet = Sheet::read(path, VIDEO)?;
     let (names, concepts) = (sheet.required(VIDEO)?, sheet.column(CONCEPT)?);
+    let known = [VIDEO, FRAMES[0], FRAMES[1], TIMES[0], TIMES[1]].concat();
+    if let Some(other) = sheet.titles().find(|title| concepts.is_none() && !known.contains(title)) {
+        bail!("it has no `concept` column; give `{other}` that name if it is one, or else add one");
+    }
     let wanted = rows_of(concept, concepts.as_deref(), &names)?;
     let of_rows = videos_of(&names, videos)?;
 
@@ -63,51 +67,47 @@ fn rows_of(concept: &str, concepts: Option<&[Cell]>, names: &[Cell]) -> anyhow::
 
 /// The video that each row names, if it is among these.
 fn videos_of(names: &[Cell], videos: &[Video]) -> anyhow::Result<Vec<Option<usize>>> {
-    fn file(name: &str) -> &str {
-        name.rsplit(['/', '\\']).next().unwrap_or(name)
+    let parts = |name: &str| -> Vec<String> {
+        name.to_lowercase()
+            .split(['/', '\\'])
+            .filter(|part| !["", "."].contains(part))
+            .map(str::to_owned)
+            .collect()
+    };
+    // Each video under its file's name, and under that without its extension.
+    let mut by_file: HashMap<String, Vec<(usize, Vec<String>)>> = HashMap::new();
+    for (at, video) in videos.iter().enumerate() {
+        let mut folders = parts(&video.info.name);
+        let file = folders.pop().unwrap_or_default();
+        for name in file.rsplit_once('.').map(|(stem, _)| stem).into_iter().chain([file.as_str()]) {
+            by_file.entry(name.to_owned()).or_default().push((at, folders.clone()));
+        }
     }
-    // Each looser than the last. The first under which a name is known decides.
-    let spellings: [fn(&str) -> String; 4] = [
-        str::to_owned,
-        |name| name.to_lowercase().replace('\\', "/"),
-        |name| file(name).to_lowercase(),
-        |name| file(name).rsplit_once('.').map_or(file(name), |(stem, _)| stem).to_lowercase(),
-    ];
-    let indexes = spellings.map(|spell| {
-        let mut index: HashMap<String, Vec<usize>> = HashMap::new();
-        videos
-            .iter()
-            .enumerate()
-            .for_each(|(at, video)| index.entry(spell(&video.info.name)).or_default().push(at));
-        index
-    });
-    let mut named_as: HashMap<usize, (usize, &str)> = HashMap::new();
+    let exact: HashMap<&str, usize> =
+        videos.iter().enumerate().map(|(at, video)| (video.info.name.as_str(), at)).collect();
+    let mut named_as: HashMap<usize, Vec<String>> = HashMap::new();
     let mut found = Vec::new();
     for cell in names {
-        // A row that gives an extension means that one.
-        let has_extension = file(cell.text).contains('.');
-        let mut matches = spellings.iter().zip(&indexes).take(4 - usize::from(has_extension)).enumerate();
-        found.push(
-            match matches.find_map(|(looseness, (spell, index))| {
-                Some((looseness, index.get(&spell(cell.text))?.as_slice()))
-            }) {
-                None => None,
-                Some((looseness, &[video])) => {
-                    let (known_looseness, known) = *named_as.entry(video).or_insert((looseness, cell.text));
-                    let folders_differ = known.contains(['/', '\\'])
-                        && cell.text.contains(['/', '\\'])
-                        && spellings[1](known) != spellings[1](cell.text);
-                    if folders_differ && looseness.max(known_looseness) > 1 {
-                        return Err(cell.error(format_args!(
-                            "and {known:?} could both be the source's {:?}",
-                            videos[video].info.name
-                        )));
-                    }
-                    Some(video)
+        let mut folders = parts(cell.text);
+        let namesakes = folders.pop().and_then(|file| by_file.get(&file)).into_iter().flatten();
+        // The row or the source may leave out leading folders, but they may not name different ones.
+        let fitting = namesakes
+            .filter(|(_, own)| own.ends_with(&folders) || folders.ends_with(own))
+            .map(|(video, _)| *video);
+        found.push(match exact.get(cell.text).map_or_else(|| fitting.collect(), |video| vec![*video])[..] {
+            [] => None,
+            [video] => {
+                let earlier = named_as.entry(video).or_insert_with(|| folders.clone());
+                if !earlier.ends_with(&folders) && !folders.ends_with(earlier) {
+                    return Err(cell.error(format_args!(
+                        "and a row in another folder could both be the source's {:?}",
+                        videos[video].info.name
+                    )));
                 }
-                Some(_) => return Err(cell.error("could be more than one of the videos")),
-            },
-        );
+                Some(video)
+            }
+            _ => return Err(cell.error("could be more than one of the videos")),
+        });
     }
 
     let unnamed: Vec<_> = (0..videos.len())
@@ -129,7 +129,11 @@ fn videos_of(names: &[Cell], videos: &[Video]) -> anyhow::Result<Vec<Option<usiz
 
 /// The frames of each of these rows, in its video.
 fn ranges(sheet: &Sheet, rows: &[(usize, usize)], videos: &[Video]) -> anyhow::Result<Vec<Range<u64>>> {
-    let by_frame = sheet.column(FRAMES[0])?.is_some();
+    // A camera's frame numbers shift when its oldest files go, so clock times come first.
+    let by_clock = sheet
+        .column(&TIMES[0][..1])?
+        .is_some_and(|times| rows.iter().all(|(row, _)| !times[*row].text.is_empty()));
+    let by_frame = !by_clock && sheet.column(FRAMES[0])?.is_some();
     if !by_frame && sheet.column(TIMES[0])?.is_none() {
         bail!(
             "it needs the columns first_frame and last_frame, start_s and end_s, or start_time and end_time"

@@ -90,6 +90,10 @@ impl Sheet {
         bail!("it has no header row with a `{}` column and two more", key[0])
     }
 
+    pub fn titles(&self) -> impl Iterator<Item = &str> {
+        self.header.iter().map(String::as_str).filter(|title| !title.is_empty())
+    }
+
     /// The cells under the first of these names that the header has.
     pub fn column(&self, names: &[&str]) -> anyhow::Result<Option<Vec<Cell<'_>>>> {
         let Some(at) = names.iter().find_map(|name| self.header.iter().position(|title| title == name))

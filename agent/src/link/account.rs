@@ -6,6 +6,8 @@ use framesift_proto::{Budget, ByteCount, Cost, FrameCount, Limit};
 pub struct Purchase {
     /// The picture's size, and what the server said was left after it.
     pub delivered: Option<(ByteCount, Limit)>,
+    /// The server says that this look was paid for before.
+    pub is_repeat: bool,
     pub lost_replies: u64,
 }
 
@@ -30,10 +32,10 @@ impl Account {
         self.doubts += 1;
     }
 
-    pub fn end(&mut self, Purchase { delivered, lost_replies }: Purchase) {
+    pub fn end(&mut self, Purchase { delivered, is_repeat, lost_replies }: Purchase) {
         let Budget { limit, spent, .. } = &mut self.budget;
         // A frame that may have been charged counts until the ledger says otherwise.
-        let frames = FrameCount(u64::from(delivered.is_some() || lost_replies > 0));
+        let frames = FrameCount(u64::from((delivered.is_some() && !is_repeat) || lost_replies > 0));
         *spent += Cost { frames, bytes: delivered.map_or(ByteCount(0), |(bytes, _)| bytes) };
         // What is left of a byte limit tells how many of the lost replies were charged.
         let stated = limit.bytes.zip(delivered.and_then(|(_, left)| left.bytes));
@@ -51,7 +53,7 @@ mod tests {
     fn after(limit: Limit, delivered: Option<(ByteCount, Limit)>) -> (u64, u64, bool) {
         let mut account = Account::new(Budget { id: String::new(), limit, spent: Cost::default() });
         account.begin();
-        account.end(Purchase { delivered, lost_replies: 1 });
+        account.end(Purchase { delivered, is_repeat: false, lost_replies: 1 });
         (account.budget.spent.frames.0, account.budget.spent.bytes.0, account.is_confirmed())
     }
 

@@ -34,7 +34,8 @@ use transport::{Call, Reply, Transport, on_the_wire};
 
 /// A page of the listing or a timeline is asked to fit a quarter of the free budget, within these bounds.
 const PAGE_BYTES: RangeInclusive<u64> = 1000..=256_000;
-const TIMELINE_BYTES: RangeInclusive<u64> = 1000..=64_000;
+/// A timeline is not asked for in parts shorter than this.
+const SHORTEST_PART: Seconds = Seconds(60.0);
 const BUDGET_BYTES: ByteCount = ByteCount(300);
 const CLOSING_ATTEMPTS: usize = 3;
 const CLOSING_PATIENCE: Duration = Duration::from_secs(10);
@@ -85,7 +86,7 @@ impl Link {
         let mut all = Listing::default();
         let mut next = Some("/v1/videos".to_owned());
         while let Some(path) = next {
-            let page: Listing = self.json(self.paged(path.trim_start_matches('/'), PAGE_BYTES)).await?;
+            let page: Listing = self.json(self.paged(path.trim_start_matches('/'))).await?;
             let stalls = page
                 .next
                 .as_ref()
@@ -116,13 +117,20 @@ impl Link {
             address(video, window.start),
             address(video, window.end)
         );
-        let call = with_header(self.paged(&path, TIMELINE_BYTES), header::VERSION, &video.version.0)?;
+        let call = with_header(self.paged(&path), header::VERSION, &video.version.0)?;
+        let bytes_are_plentiful = call.max_reply.0 == *PAGE_BYTES.end();
         let timeline: Timeline = self.json(call).await?;
         let is_sound = timeline.clone().renumbered().1.is_sound()
             && timeline.start_time.is_some() == video.start_time.is_some();
-        is_sound
-            .then_some(timeline)
-            .ok_or_else(|| LinkError::Untrustworthy("its timeline makes no sense".to_owned()))
+        if !is_sound {
+            return Err(LinkError::Untrustworthy("its timeline makes no sense".to_owned()));
+        }
+        if timeline.coarsened && bytes_are_plentiful && window.end - window.start > SHORTEST_PART {
+            let middle = Seconds(window.start.0.midpoint(window.end.0));
+            let first = Box::pin(self.timeline(video, window.start..middle)).await?;
+            return Ok(first.followed_by(Box::pin(self.timeline(video, middle..window.end)).await?));
+        }
+        Ok(timeline)
     }
 
     /// Makes the budget that frames are charged to, unless there is one. The server enforces it on its own.
@@ -165,11 +173,17 @@ impl Link {
         let outcome = self.send(call).await;
         let lost_replies = lost_replies.load(Ordering::Relaxed);
         if let Some(account) = self.account().as_mut() {
-            let delivered = outcome.as_ref().ok().map(|Reply { headers, body }| {
-                let left = headers.get(header::LEFT).and_then(|left| left.to_str().ok());
-                (ByteCount::of(body), Limit::from_header(left.unwrap_or_default()))
+            let stated = |name: &str| {
+                let value = outcome.as_ref().ok().and_then(|reply| reply.headers.get(name)?.to_str().ok());
+                Limit::from_header(value.unwrap_or_default())
+            };
+            let delivered =
+                outcome.as_ref().ok().map(|reply| (ByteCount::of(&reply.body), stated(header::LEFT)));
+            account.end(Purchase {
+                delivered,
+                is_repeat: stated(header::COST).frames == Some(FrameCount(0)),
+                lost_replies,
             });
-            account.end(Purchase { delivered, lost_replies });
             if lost_replies > 0 && outcome.is_ok() {
                 self.keep_back_for_closing(&account.budget);
             }
@@ -228,8 +242,8 @@ impl Link {
         }
     }
 
-    fn paged(&self, path: &str, bounds: RangeInclusive<u64>) -> Call {
-        let max_bytes = (self.transport.meter.free().0 / 4).clamp(*bounds.start(), *bounds.end());
+    fn paged(&self, path: &str) -> Call {
+        let max_bytes = (self.transport.meter.free().0 / 4).clamp(*PAGE_BYTES.start(), *PAGE_BYTES.end());
         let joint = if path.contains('?') { '&' } else { '?' };
         Call::get(format!("{path}{joint}max_bytes={max_bytes}"), ByteCount(max_bytes))
     }

@@ -37,7 +37,7 @@ impl<'a> Progress<'a> {
                 .videos
                 .iter()
                 .enumerate()
-                .map(|(at, video)| hits(belief.as_ref(), at, video.frames()).len())
+                .map(|(at, video)| hits(belief.as_ref(), at, &video.timeline).len())
                 .sum();
             self.count_again = started + started.elapsed() * COUNTING_DUTY;
         }

@@ -34,14 +34,18 @@ pub async fn assemble(scanner: &mut Scanner) -> anyhow::Result<BTreeMap<String, 
                 alone.append(&mut files);
                 continue;
             }
-            files.sort_by_key(|known| known.named.as_ref().map(|named| named.start));
+            files.sort_by_cached_key(|known| candidate(known).map(|candidate| candidate.named));
+            let candidates: Vec<_> = files.iter().filter_map(|known| candidate(known)).collect();
             let key = format!("{}/{camera}/{aspect}", walk::text(root));
             let before = index.camera(&key).await?;
-            let frontier = before.as_ref().map_or(Micros::MIN, |(_, frontier)| *frontier);
-            let (placements, is_stable) = placing::place(
-                &files.iter().filter_map(|known| candidate(known)).collect::<Vec<_>>(),
-                frontier,
-            );
+            let carried_on = before.and_then(|(epoch, frontier)| {
+                let (placements, is_stable) = placing::place(&candidates, epoch, frontier);
+                is_stable.then_some((epoch, frontier, placements))
+            });
+            let (epoch, frontier, placements) = carried_on.unwrap_or_else(|| {
+                let epoch = rand::random();
+                (epoch, Micros::MIN, placing::place(&candidates, epoch, Micros::MIN).0)
+            });
 
             let (mut segments, mut moved) = (Vec::new(), Vec::new());
             for (known, placement) in files.into_iter().zip(placements) {
@@ -53,30 +57,29 @@ pub async fn assemble(scanner: &mut Scanner) -> anyhow::Result<BTreeMap<String, 
                     None => alone.push(known),
                 }
             }
-            let end = segments.last().map_or(Micros::MIN, Segment::end);
-            let after = match before.clone().filter(|_| is_stable) {
-                Some((version, frontier)) => (version, frontier.max(end)),
-                None => (Version::of(&rand::random::<[u8; 16]>()), end),
-            };
-            if !moved.is_empty() || before.as_ref() != Some(&after) {
-                index.save_camera(&key, &after.0, after.1, &moved).await?;
+            let after = (epoch, segments.last().map_or(frontier, |last| frontier.max(last.end())));
+            if !moved.is_empty() || before != Some(after) {
+                index.save_camera(&key, after, &moved).await?;
             }
             let name = if has_many_shapes {
                 format!("{camera} ({:.2}:1)", f64::from(aspect) / 20.0)
             } else {
                 camera.to_string()
             };
-            entries.insert(name.clone(), Ok(Arc::new(Video::of_camera(name, after.0, segments))));
+            entries.insert(
+                name.clone(),
+                Ok(Arc::new(Video::of_camera(name, Version::of(&epoch.to_le_bytes()), segments))),
+            );
         }
     }
 
     for Known { file, named, .. } in alone {
         let name = walk::name(root, &file.path);
         let entry = match &file.outcome {
-            Ok(_) => Ok(Arc::new(Video::of_file(
+            Ok(facts) => Ok(Arc::new(Video::of_file(
                 name.clone(),
                 file.clone(),
-                named.as_ref().map(|named| named.start),
+                named.as_ref().map(|named| named.start(facts.timeline.end())),
             ))),
             Err(reason) if file.path == *root || walk::has_video_extension(&file.path) => Err(reason.clone()),
             Err(_) => continue,
@@ -89,7 +92,7 @@ pub async fn assemble(scanner: &mut Scanner) -> anyhow::Result<BTreeMap<String, 
 fn candidate(known: &Known) -> Option<Candidate> {
     let (named, facts) = known.named.as_ref().zip(known.file.outcome.as_ref().ok())?;
     Some(Candidate {
-        named: named.start.as_microsecond(),
+        named: named.start(facts.timeline.end()).as_microsecond(),
         is_precise: named.is_precise,
         duration: facts.timeline.end(),
         known: known.placement,

@@ -28,7 +28,7 @@ const MIGRATIONS: &[&str] = &["
     ) STRICT;
     CREATE TABLE cameras (
         name TEXT PRIMARY KEY,
-        version TEXT NOT NULL,
+        epoch INTEGER NOT NULL,
         frontier_us INTEGER NOT NULL
     ) STRICT"];
 const CLIPS_BYTES: u64 = 48_000_000;
@@ -149,29 +149,23 @@ impl Index {
         Ok(transaction.commit().await?)
     }
 
-    /// A camera's version, and the furthest instant that was ever placed under it.
-    pub async fn camera(&self, name: &str) -> anyhow::Result<Option<(Version, Micros)>> {
-        let row = sqlx::query_as("SELECT version, frontier_us FROM cameras WHERE name = $1")
+    /// The number from which a camera's version follows, and the furthest instant ever placed under it.
+    pub async fn camera(&self, name: &str) -> anyhow::Result<Option<(i64, Micros)>> {
+        Ok(sqlx::query_as("SELECT epoch, frontier_us FROM cameras WHERE name = $1")
             .bind(name)
             .fetch_optional(&self.pool)
-            .await?;
-        Ok(row.map(|(version, frontier)| (Version(version), frontier)))
+            .await?)
     }
 
     pub async fn save_camera(
         &self,
         name: &str,
-        version: &Version,
-        frontier: Micros,
+        (epoch, frontier): (i64, Micros),
         moved: &[(Arc<Path>, Option<Placement>)],
     ) -> anyhow::Result<()> {
         let mut transaction = database::begin_writing(&self.pool).await?;
-        sqlx::query("INSERT OR REPLACE INTO cameras VALUES ($1, $2, $3)")
-            .bind(name)
-            .bind(&version.0)
-            .bind(frontier)
-            .execute(&mut *transaction)
-            .await?;
+        let query = sqlx::query("INSERT OR REPLACE INTO cameras VALUES ($1, $2, $3)");
+        query.bind(name).bind(epoch).bind(frontier).execute(&mut *transaction).await?;
         for (path, placement) in moved {
             let query = sqlx::query("UPDATE files SET placement = $2 WHERE path = $1")
                 .bind(path.as_os_str().as_bytes());

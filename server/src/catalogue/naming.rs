@@ -1,6 +1,7 @@
 //! Reads a camera and a start time from a recording's path. Free of IO.
 
 use anyhow::{bail, ensure};
+use framesift_proto::Seconds;
 use jiff::Timestamp;
 use jiff::civil::DateTime;
 use jiff::tz::{AmbiguousOffset, Offset, TimeZone};
@@ -11,7 +12,7 @@ const FRIGATE: &str =
     r"/(?<Y>\d{4})-(?<m>\d\d)-(?<d>\d\d)/(?<H>\d\d)/(?<camera>[^/]+)/(?<M>\d\d)\.(?<S>\d\d)\.[^/.]+$";
 /// A date and a time in the file's name, with or without separators, as MediaMTX and dashcams write them.
 const STAMPED: &str = concat!(
-    r"/(?<before>(?:[^/]*[^/\d])?)(?<Y>(?:19|20)\d\d)[-_.]?(?<m>\d\d)[-_.]?(?<d>\d\d)[-_.T ]?(?<H>\d\d)[-_.:]?(?<M>\d\d)[-_.:]?(?<S>\d\d)",
+    r"/(?<before>(?:[^/]*?[^/\d])??)(?<Y>(?:19|20)\d\d)[-_.]?(?<m>\d\d)[-_.]?(?<d>\d\d)[-_.T ]?(?<H>\d\d)[-_.:]?(?<M>\d\d)[-_.:]?(?<S>\d\d)",
     r"(?:-(?<f>\d{6})|\.(?<ms>\d{3}))?(?<z>Z\b|[+-](?:0\d|1[0-4]):?(?:00|30|45)\b)?(?<after>(?:[^/\d][^/]*)?)$"
 );
 
@@ -19,11 +20,22 @@ const STAMPED: &str = concat!(
 #[derive(Clone, Debug, PartialEq)]
 pub struct Named {
     pub camera: Box<str>,
-    pub start: Timestamp,
+    /// These differ only in the hour that a clock change gives twice.
+    starts: [Timestamp; 2],
+    written: Timestamp,
     /// The name gives fractions of a second.
     pub is_precise: bool,
     /// The layout is a recorder's for sure, so even one file of it is a camera.
     pub is_recorders: bool,
+}
+
+impl Named {
+    /// Of two starts, the one that has the file end nearer to when it was last written.
+    pub fn start(&self, duration: Seconds) -> Timestamp {
+        let [earlier, later] =
+            self.starts.map(|start| (self.written.duration_since(start).as_secs_f64() - duration.0).abs());
+        self.starts[usize::from(later < earlier)]
+    }
 }
 
 pub struct Naming {
@@ -47,62 +59,58 @@ impl Naming {
         Ok(Self { patterns, zone })
     }
 
-    /// `path` is absolute, and its part below the served folder starts at byte `below`. `written` is
-    /// when the file was, which tells apart the two hours that a clock change gives one name.
+    /// `path` is absolute, and its part below the served folder starts at byte `below`.
     pub fn read(&self, path: &str, below: usize, written: Timestamp) -> Option<Named> {
         let (found, is_utc) =
             self.patterns.iter().find_map(|(pattern, is_utc)| Some((pattern.captures(path)?, *is_utc)))?;
         let text = |group: &str| found.name(group).map(|text| text.as_str());
         let fraction = text("f").or(text("ms"));
         let nanoseconds: i32 = format!("{:0<9}", fraction.unwrap_or_default()).parse().ok()?;
-        let start = match text("s") {
-            Some(seconds) => Timestamp::new(seconds.parse().ok()?, nanoseconds).ok()?,
+        let starts = match text("s") {
+            Some(seconds) => [Timestamp::new(seconds.parse().ok()?, nanoseconds).ok()?; 2],
             None => {
                 let local = civil(&found, nanoseconds)?;
                 match (text("z"), self.zone.to_ambiguous_timestamp(local)) {
-                    (Some(offset), _) => format!("{local}{offset}").parse().ok()?,
-                    _ if is_utc => Offset::UTC.to_timestamp(local).ok()?,
-                    (_, either) if matches!(either.offset(), AmbiguousOffset::Fold { .. }) => {
-                        let both = [either.earlier().ok()?, either.later().ok()?];
-                        both.into_iter().min_by_key(|start| written.duration_since(*start).abs())?
+                    (Some(offset), _) => [format!("{local}{offset}").parse().ok()?; 2],
+                    _ if is_utc => [Offset::UTC.to_timestamp(local).ok()?; 2],
+                    (_, twice) if matches!(twice.offset(), AmbiguousOffset::Fold { .. }) => {
+                        [twice.earlier().ok()?, twice.later().ok()?]
                     }
-                    (_, one) => one.compatible().ok()?,
+                    (_, once) => [once.compatible().ok()?; 2],
                 }
             }
         };
 
         // Folders that only say when are no part of a camera's name, and nor is a file's serial number.
-        let is_date = |folder: &&str| {
-            folder.len() >= 6
-                && folder.chars().all(|letter| letter.is_ascii_digit() || "-_.".contains(letter))
-        };
-        let above = path.get(below..found.get(0)?.start()).unwrap_or_default().split('/');
-        let folders: Vec<&str> = above.filter(|folder| !is_date(folder)).collect();
-        let dated_from = folders
-            .iter()
-            .position(|folder| folder.len() == 4 && folder.parse() == Ok(local_year(start, &self.zone)));
-        let folders = folders.iter().enumerate().filter(|(at, folder)| {
-            dated_from.is_none_or(|from| *at < from) || folder.parse::<u16>().is_err()
-        });
+        let (year, mut is_dated) = (self.zone.to_datetime(starts[0]).year(), false);
+        let years = [year - 1, year, year + 1].map(|year| year.to_string());
+        let folders =
+            path.get(below..found.get(0)?.start()).unwrap_or_default().split('/').filter(|folder| {
+                let is_number =
+                    folder.chars().all(|letter| letter.is_ascii_digit() || "-_.".contains(letter));
+                is_dated |= is_number
+                    && folder
+                        .split(['-', '_', '.'])
+                        .any(|part| years.iter().any(|year| part.starts_with(year.as_str())));
+                !(is_dated && is_number)
+            });
         let after = text("after")
             .map(|after| after.rsplit_once('.').map_or(after, |(stem, _)| stem))
             .unwrap_or_default();
         let marks = [text("camera").or(text("before")).unwrap_or_default(), without_serial(after)]
             .map(|mark| mark.trim_matches(['-', '_', '.', ' ']));
         let own = marks.into_iter().filter(|mark| !mark.is_empty()).collect::<Vec<_>>().join("-");
-        let parts: Vec<&str> = folders
-            .map(|(_, folder)| *folder)
-            .chain([own.as_str()])
-            .filter(|part| !part.is_empty())
-            .collect();
+        let parts: Vec<&str> = folders.chain([own.as_str()]).filter(|part| !part.is_empty()).collect();
         let served_folder = path[..below].trim_end_matches('/').rsplit('/').next().unwrap_or_default();
         let camera = if parts.is_empty() { served_folder.into() } else { parts.join("/").into() };
-        Some(Named { camera, start, is_precise: fraction.is_some(), is_recorders: text("after").is_none() })
+        Some(Named {
+            camera,
+            starts,
+            written,
+            is_precise: fraction.is_some(),
+            is_recorders: text("after").is_none(),
+        })
     }
-}
-
-fn local_year(time: Timestamp, zone: &TimeZone) -> i16 {
-    zone.to_datetime(time).year()
 }
 
 /// `F` for `_000123F`. A short number, as in `_2`, is a channel and stays.
@@ -165,7 +173,7 @@ mod tests {
         };
         naming
             .read(&format!("/srv/card/{name}"), 10, written.parse().unwrap())
-            .map(|named| format!("{} {}", named.camera, named.start))
+            .map(|named| format!("{} {}", named.camera, named.start(Seconds(3600.0))))
     }
 
     #[test]
@@ -175,6 +183,8 @@ mod tests {
             (None, "ship/2026-03-28/23/2/50.10.MP4", "ship/2 2026-03-28T23:50:10Z"),
             (None, "gate/2026-03-28_23-50-10-250000.mp4", "gate 2026-03-28T22:50:10.25Z"),
             (None, "gate/2026-03-28_23-50-10-250000-0500.ts", "gate 2026-03-29T04:50:10.25Z"),
+            (None, "10.0.0.7/20260328_235010.mp4", "10.0.0.7 2026-03-28T22:50:10Z"),
+            (None, "ch01_20260328235010_20260329005010.mp4", "ch01 2026-03-28T22:50:10Z"),
             (None, "2026_0328_235010_001F.MP4", "F 2026-03-28T22:50:10Z"),
             (None, "20260328235010_000123.MP4", "card 2026-03-28T22:50:10Z"),
             (
@@ -202,9 +212,9 @@ mod tests {
 
     #[test]
     fn the_hour_that_comes_twice_is_told_by_when_the_file_was_written() {
-        for hour in ["00", "01"] {
+        for (hour, ended) in [("00", "01"), ("01", "02")] {
             let expected = format!("card 2026-10-25T{hour}:30:00Z");
-            assert_eq!(read(None, "20261025_023000.mp4", &format!("2026-10-25T{hour}:31Z")), Some(expected));
+            assert_eq!(read(None, "20261025_023000.mp4", &format!("2026-10-25T{ended}:30Z")), Some(expected));
         }
     }
 }

@@ -21,9 +21,9 @@ use crate::quarantine::Quarantine;
 /// Reading a file may take this long, and as long again for each `BYTES_PER_DEADLINE`.
 const DEADLINE: Duration = Duration::from_secs(60);
 const BYTES_PER_DEADLINE: u64 = 10_000_000;
-/// A file that keeps growing is read for no more than about a tenth of the time.
+/// Files that keep growing are read for no more than about a tenth of the time.
 const REREADING_DUTY: u32 = 10;
-const SLOW_READING: Duration = Duration::from_secs(1);
+const SLOW_READING: Duration = Duration::from_millis(250);
 /// What has been read is saved in batches of this many files, or after this long.
 const BATCH: usize = 500;
 const BATCH_TIME: Duration = Duration::from_secs(5);
@@ -32,7 +32,6 @@ pub struct Known {
     pub file: Arc<File>,
     pub named: Option<Named>,
     pub placement: Option<Placement>,
-    rest_until: Option<Instant>,
 }
 
 pub struct Scanner {
@@ -42,6 +41,8 @@ pub struct Scanner {
     naming: Naming,
     quarantine: Arc<Quarantine>,
     stop: CancellationToken,
+    /// Files that have only grown are not read again before this.
+    rest_until: Instant,
 }
 
 /// What a scan finds besides video files.
@@ -67,13 +68,10 @@ impl Scanner {
             if !quarantine.is_empty() && quarantine.holds(&file.identity()) {
                 file.outcome = Err(CRASHED.to_owned());
             }
-            known.insert(
-                file.path.clone(),
-                Known { file: Arc::new(file), named: None, placement, rest_until: None },
-            );
+            known.insert(file.path.clone(), Known { file: Arc::new(file), named: None, placement });
         };
         index.load(root, keep).await?;
-        Ok(Self { root: root.into(), index, known, naming, quarantine, stop })
+        Ok(Self { root: root.into(), index, known, naming, quarantine, stop, rest_until: Instant::now() })
     }
 
     pub async fn scan(mut self, is_first: bool) -> anyhow::Result<(Self, Scan)> {
@@ -107,12 +105,11 @@ impl Scanner {
         for (path, found) in walk::walk(&self.root) {
             let name = |written| self.naming.read(&walk::text(&path), below, written);
             match (found, self.known.get_mut(path.as_path())) {
-                (Err(reason), _) => unreadable.push((walk::name(&self.root, &path), reason)),
+                (Err(reason), _) => unreadable.push((path, reason)),
                 (Ok(found), _) if stills::is_jpeg(&path) => stills.push(Still { path, stamp: found.stamp }),
                 (Ok(found), known) => {
                     let resting = |known: &Known| {
-                        known.rest_until.is_some_and(|until| started < until)
-                            && found.stamp.bytes > known.file.stamp.bytes
+                        started < self.rest_until && found.stamp.bytes > known.file.stamp.bytes
                     };
                     present.extend(known.as_ref().map(|known| known.file.path.clone()));
                     match known.filter(|known| known.file.stamp == found.stamp || resting(known)) {
@@ -127,8 +124,19 @@ impl Scanner {
                 }
             }
         }
-        let gone =
-            self.known.extract_if(.., |path, _| !present.contains(path)).map(|(path, _)| path).collect();
+        // A folder that fails for a moment must not cost the places of all its files.
+        let is_hidden = |path: &Path| {
+            unreadable
+                .iter()
+                .any(|(folder, _)| path != folder && path.starts_with(folder) && !folder.is_symlink())
+        };
+        let gone = self
+            .known
+            .extract_if(.., |path, _| !present.contains(path) && !is_hidden(path))
+            .map(|(path, _)| path)
+            .collect();
+        let unreadable =
+            unreadable.into_iter().map(|(path, reason)| (walk::name(&self.root, &path), reason)).collect();
         (Scan { stills, unreadable, files_changed: false, took: started.elapsed() }, unread, gone)
     }
 
@@ -141,7 +149,7 @@ impl Scanner {
         let mut readings = std::pin::pin!(
             readings.buffer_unordered(std::thread::available_parallelism().map_or(1, NonZero::get))
         );
-        let (mut batch, mut saved_at) = (Vec::new(), Instant::now());
+        let (mut batch, mut saved_at, mut rereading) = (Vec::new(), Instant::now(), Duration::ZERO);
         while let Some(Reading { unread: Unread { path, stamp, named }, clip, took }) =
             readings.try_next().await?
         {
@@ -151,8 +159,16 @@ impl Scanner {
                 .and_then(|known| Some((known.file.outcome.as_ref().ok()?, known.placement)));
             let mut inherited = None;
             if let (Some((facts, placement)), Ok(clip)) = (before, &clip) {
-                let only_grew =
-                    self.index.clip(&path, facts).await.is_ok_and(|earlier| clip.extends(&earlier));
+                let is_longer =
+                    self.known.get(&path).is_some_and(|known| stamp.bytes > known.file.stamp.bytes);
+                let only_grew = clip.content == facts.content
+                    || is_longer
+                        && self
+                            .index
+                            .clip(&path, facts)
+                            .await
+                            .is_ok_and(|earlier| clip.extends(&earlier, named.is_some()));
+                rereading += if is_longer { took } else { Duration::ZERO };
                 inherited = only_grew.then(|| (facts.version.clone(), placement));
             }
             let (version, placement) = inherited.unzip();
@@ -167,12 +183,14 @@ impl Scanner {
             if clip.as_ref().err().is_none_or(|(_, is_final)| *is_final) {
                 batch.push((file.clone(), clip.ok(), placement.flatten()));
             }
-            let rest_until = (took > SLOW_READING).then(|| Instant::now() + took * REREADING_DUTY);
-            self.known.insert(path, Known { file, named, placement: placement.flatten(), rest_until });
+            self.known.insert(path, Known { file, named, placement: placement.flatten() });
             if batch.len() == BATCH || saved_at.elapsed() > BATCH_TIME {
                 self.index.save(&std::mem::take(&mut batch)).await?;
                 saved_at = Instant::now();
             }
+        }
+        if rereading > SLOW_READING {
+            self.rest_until = Instant::now() + rereading * REREADING_DUTY;
         }
         if batch.is_empty() { Ok(()) } else { self.index.save(&batch).await }
     }

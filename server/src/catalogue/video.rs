@@ -94,7 +94,7 @@ impl Video {
     }
 
     pub(super) fn of_file(name: String, file: Arc<File>, start_time: Option<Timestamp>) -> Self {
-        let segment = Segment::new(file, Placement { named: 0, start: 0, rate: 1.0 });
+        let segment = Segment::new(file, Placement { named: 0, start: 0, rate: 1.0, epoch: 0 });
         let Facts { version, size, timeline, .. } = segment.facts();
         // A frame is held by its clock time, so the same file at another time is another version.
         let version = start_time

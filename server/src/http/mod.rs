@@ -19,6 +19,7 @@ use axum::response::{IntoResponse, Response};
 use axum::routing::get;
 use axum::{Json, Router};
 use framesift_proto::{Problem, ProblemKind, Token};
+use tokio::sync::Semaphore;
 use tower::ServiceBuilder;
 use tower::limit::GlobalConcurrencyLimitLayer;
 use tower_http::catch_panic::CatchPanicLayer;
@@ -45,6 +46,7 @@ pub struct App {
     darkroom: Darkroom,
     metrics: Metrics,
     rate: RateLimit,
+    timelines: Arc<Semaphore>,
     token_digest: String,
     payer: Payer,
 }
@@ -65,6 +67,7 @@ impl App {
             ledger,
             darkroom,
             rate: RateLimit::new(max_rate),
+            timelines: Arc::new(Semaphore::new(1)),
             metrics: Metrics::new(),
             token_digest,
             payer,

@@ -14,6 +14,7 @@ use crate::catalogue::{Snapshot, Video};
 
 /// The most that one reply other than a frame holds.
 const MAX_PAGE_BYTES: usize = 256_000;
+const LEAST_SPAN_BYTES: usize = 50;
 
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
@@ -92,14 +93,19 @@ pub async fn timeline(
             .because(format!("from ({} s) is not before to ({} s)", from.0, to.0))
             .into());
     }
+    // Held by the job, which outlives a cancelled request, since a fortnight's spans take megabytes.
+    let turn = app.timelines.clone().acquire_owned().await;
     let fitting = tokio::task::spawn_blocking(move || {
+        let _turn = turn;
         let whole = video.timeline.window(video.timeline.first_from(from)..video.timeline.first_from(to));
         let without_keyframes = Timeline { keyframes: Vec::new(), ..whole.clone() };
-        let looser = (0..32).map(|step| without_keyframes.clone().loosened(Seconds(0.02 * 2_f64.powi(step))));
-        [whole, without_keyframes.clone()]
-            .into_iter()
-            .chain(looser)
-            .find(|timeline| json_size(timeline) <= max_bytes)
+        let looser = (0..32).map(|step| {
+            Timeline { coarsened: true, ..without_keyframes.clone() }
+                .loosened(Seconds(0.02 * 2_f64.powi(step)))
+        });
+        [whole, without_keyframes.clone()].into_iter().chain(looser).find(|timeline| {
+            timeline.spans.len() <= max_bytes / LEAST_SPAN_BYTES && json_size(timeline) <= max_bytes
+        })
     });
     let fitting = fitting.await.map_err(|error| ProblemKind::Internal.because(error))?;
     Ok(Json(fitting.ok_or_else(|| too_small(max_bytes))?))

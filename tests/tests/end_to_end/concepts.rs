@@ -92,7 +92,13 @@ async fn doubtful_labels_are_refused_by_line_and_a_server_is_not_drained_unasked
     let (footage, agent) = (training_footage(), Agent::default());
     let labels = agent.home.path().join("labels.csv");
     let server = Server::start(footage.path(), &[]).await;
+    std::fs::write(&labels, "video,thing,start,end\na.mp4,ball,1,2\n").unwrap();
+    agent
+        .run(["train", text(footage.path()), "--labels", text(&labels), "--concept", "ball"])
+        .await
+        .assert_error("give `thing` that name");
     for (rows, cause) in [
+        ("first_frame,last_frame\nx/a.mp4,ball,1,3\ny/a.mp4,ball,1,2", "could both be"),
         (
             "first_frame,last_frame\na.mp4,ball,1,50\nb.mp4,cat,1,2",
             "line 2: last_frame \"50\" is past the end",

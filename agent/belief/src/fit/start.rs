@@ -151,9 +151,9 @@ pub(super) fn guess(sequences: &[Sequence]) -> (Vec<f64>, Tables) {
     scores.dedup();
 
     let mut emission = vec![PerState::<STATES>::repeat(OUTLIERS / scores.len() as f64); scores.len()];
-    for at in 0..STATES {
-        let (state, band) = (State::at(at), State::at(at).band());
+    for (at, state) in (0..STATES).map(State::at).enumerate() {
         const RANKS: u32 = 1000;
+        let band = state.band();
         let ranks = (0..RANKS).map(|rank| (f64::from(rank) + 0.5) / f64::from(RANKS));
         let weight = |rank: f64| (-0.5 * ((rank - band.centre) / band.width).powi(2)).exp();
         let total: f64 = ranks.clone().map(weight).sum();

@@ -174,8 +174,9 @@ impl<const K: usize, M: Model<K>> Policy for Auto<K, M> {
         }
     }
 
-    fn withdraw(&mut self, request: Request) {
-        if let Some(at) = self.unannounced.iter().position(|waiting| *waiting == request) {
+    fn withdraw(&mut self, request: Request, instead: FrameIndex) {
+        let is_new = !self.videos[request.video].scores.contains_key(&instead);
+        if let Some(at) = self.unannounced.iter().position(|waiting| *waiting == request).filter(|_| is_new) {
             self.unannounced.remove(at);
             self.videos[request.video].scores.remove(&request.frame);
         }

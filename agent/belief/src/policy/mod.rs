@@ -68,8 +68,8 @@ pub trait Policy: Send {
         FrameCount(0)
     }
 
-    /// The latest request was answered with another frame, so this one may be asked for again.
-    fn withdraw(&mut self, _request: Request) {}
+    /// The latest request is answered with another frame. If that one is new, this may be asked for again.
+    fn withdraw(&mut self, _request: Request, _instead: FrameIndex) {}
 
     /// What one frame of this video takes from the budget, in any unit that all videos share. An
     /// infinite price means that it cannot be had at all.

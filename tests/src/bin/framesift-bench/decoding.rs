@@ -67,6 +67,8 @@ pub async fn random_frames(work: &Path) {
 
                 let server = Server::start(&video, &[]).await;
                 let path = server.path_of(text(Path::new(video.file_name().unwrap()))).await;
+                // The peers too open the file before the clock starts.
+                server.get(&format!("{path}/frames/0?width=16")).send().await.unwrap();
                 let before = cpu_time(&server.process);
                 for frame in &frames {
                     server
