@@ -157,7 +157,7 @@ pub struct FrameQuery {
     /// `x,y,width,height`, in pixels of the upright picture.
     #[param(value_type = Option<String>)]
     pub crop: Option<Crop>,
-    /// The quality is lowered until the JPEG is no larger than this.
+    /// The quality is lowered until the JPEG is no larger than this. It also asks for a slower, tighter encoding.
     #[param(value_type = Option<u64>)]
     pub max_bytes: Option<ByteCount>,
     /// A keyframe up to this many frames away may be sent instead, which spares the server most of its work.

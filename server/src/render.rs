@@ -22,13 +22,15 @@ pub fn resize(picture: RgbImage, crop: Option<Crop>, size: Size) -> Result<RgbIm
     Ok(resized)
 }
 
-/// A JPEG of `quality`, or of the highest quality below it that fits `max_bytes`.
+/// A JPEG of `quality`, or of the highest quality below it that fits `max_bytes`. A client that
+/// sets a limit counts its bytes, and gets trellis quantisation, which takes several times as long.
 pub fn jpeg(picture: &RgbImage, quality: Quality, max_bytes: Option<ByteCount>) -> Result<Bytes, Problem> {
     let limit = max_bytes.unwrap_or(ByteCount(u64::MAX));
     let (mut fitting, mut smallest) = (None, ByteCount(0));
     let (mut untried, mut next) = (1..quality.get() + 1, quality.get());
     while !untried.is_empty() {
-        let jpeg = encode(picture, next).map_err(|error| ProblemKind::Internal.because(error))?;
+        let jpeg = encode(picture, next, max_bytes.is_some())
+            .map_err(|error| ProblemKind::Internal.because(error))?;
         if ByteCount::of(&jpeg) <= limit {
             (fitting, untried.start) = (Some(jpeg), next + 1);
         } else {
@@ -44,10 +46,14 @@ pub fn jpeg(picture: &RgbImage, quality: Quality, max_bytes: Option<ByteCount>) 
     })
 }
 
-/// 4:2:0 with trellis quantisation and optimised Huffman tables, in one scan.
-fn encode(picture: &RgbImage, quality: u8) -> std::io::Result<Vec<u8>> {
+/// 4:2:0 with optimised Huffman tables, in one scan.
+fn encode(picture: &RgbImage, quality: u8, with_trellis: bool) -> std::io::Result<Vec<u8>> {
     let mut encoder = mozjpeg::Compress::new(mozjpeg::ColorSpace::JCS_RGB);
     encoder.set_size(picture.width() as usize, picture.height() as usize);
+    if !with_trellis {
+        encoder.set_fastest_defaults();
+        encoder.set_optimize_coding(true);
+    }
     encoder.set_optimize_scans(false);
     // `set_quality` would let low qualities use 16-bit tables, which baseline decoders refuse.
     encoder.set_luma_qtable(&mozjpeg::qtable::NRobidoux.scaled(quality.into(), quality.into()));

@@ -2,12 +2,18 @@
 
 use super::sheet::Cell;
 
-/// Frames are whole, so a mark before three digits groups thousands, unless they are all zero.
-pub fn whole(cell: Cell) -> anyhow::Result<u64> {
+/// Whether any of these numbers is bare digits, which shows that none is padded with decimals.
+pub fn any_bare(cells: &[Cell]) -> bool {
+    cells.iter().any(|cell| cell.text.parse::<u64>().is_ok())
+}
+
+/// Frames are whole, so a mark before three digits groups thousands. If they are all zero, that takes
+/// a column with `bare` numbers to tell.
+pub fn whole(cell: Cell, bare: bool) -> anyhow::Result<u64> {
     let text = ungrouped(cell.text);
     let decimal = match decimal_mark(&text) {
         Mark::Decimal(mark) => mark,
-        Mark::Either(_) if text.ends_with("000") => {
+        Mark::Either(_) if text.ends_with("000") && !bare => {
             return Err(cell.error("could be in thousands or have decimals; write it in plain digits"));
         }
         Mark::Either(mark) => other(mark),
@@ -63,9 +69,11 @@ fn other(mark: char) -> char {
     if mark == '.' { ',' } else { '.' }
 }
 
-/// Without the spaces and apostrophes that group digits, and with a plain minus.
+/// Without the spaces and apostrophes that group digits or an `s` for seconds, and with a plain minus.
 fn ungrouped(text: &str) -> String {
-    text.replace(|letter: char| letter.is_whitespace() || "'’".contains(letter), "").replace('−', "-")
+    text.trim_end_matches('s')
+        .replace(|letter: char| letter.is_whitespace() || "'’".contains(letter), "")
+        .replace('−', "-")
 }
 
 fn parse(text: &str, decimal: char) -> Option<f64> {

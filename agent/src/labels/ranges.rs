@@ -5,10 +5,12 @@ use std::ops::Range;
 use std::path::Path;
 
 use anyhow::{bail, ensure};
+use unicode_normalization::UnicodeNormalization;
 
 use super::sheet::{Cell, Sheet};
 use super::{numbers, times};
 use crate::footage::Video;
+use crate::moment::Moment;
 
 const VIDEO: &[&str] = &["video", "camera", "file", "filename", "file_name", "clip"];
 const CONCEPT: &[&str] = &["concept", "label", "class", "object", "category"];
@@ -38,9 +40,15 @@ pub fn read(path: &Path, concept: &str, videos: &[Video]) -> anyhow::Result<Vec<
     Ok(labels)
 }
 
-/// So that `A car` finds the rows of `car`.
+/// The same for any letter case, and however an accent was encoded.
+fn folded(text: &str) -> String {
+    text.nfkc().collect::<String>().to_lowercase()
+}
+
+/// So that `A car.` finds the rows of `car`.
 fn plain(concept: &str) -> String {
-    let concept = concept.to_lowercase().split_whitespace().collect::<Vec<_>>().join(" ");
+    let concept =
+        folded(concept).trim_end_matches(['.', ',', ';']).split_whitespace().collect::<Vec<_>>().join(" ");
     ["a ", "an ", "the "]
         .iter()
         .find_map(|article| concept.strip_prefix(article))
@@ -68,11 +76,7 @@ fn rows_of(concept: &str, concepts: Option<&[Cell]>, names: &[Cell]) -> anyhow::
 /// The video that each row names, if it is among these.
 fn videos_of(names: &[Cell], videos: &[Video]) -> anyhow::Result<Vec<Option<usize>>> {
     let parts = |name: &str| -> Vec<String> {
-        name.to_lowercase()
-            .split(['/', '\\'])
-            .filter(|part| !["", "."].contains(part))
-            .map(str::to_owned)
-            .collect()
+        folded(name).split(['/', '\\']).filter(|part| !["", "."].contains(part)).map(str::to_owned).collect()
     };
     // Each video under its file's name, and under that without its extension.
     let mut by_file: HashMap<String, Vec<(usize, Vec<String>)>> = HashMap::new();
@@ -143,12 +147,13 @@ fn ranges(sheet: &Sheet, rows: &[(usize, usize)], videos: &[Video]) -> anyhow::R
     let (starts, ends) = (starts?, ends?);
     let moments = if by_frame { Vec::new() } else { times::read(&[&starts[..], &ends[..]].concat())? };
 
+    let bare = numbers::any_bare(&starts) || numbers::any_bare(&ends);
     let range =
         |&(row, video): &(usize, usize)| {
             let Video { info, timeline, first_frame, .. } = &videos[video];
             let (start, end) = (starts[row], ends[row]);
             if by_frame {
-                let (first, last) = (numbers::whole(start)?, numbers::whole(end)?);
+                let (first, last) = (numbers::whole(start, bare)?, numbers::whole(end, bare)?);
                 let searched = |number: u64| number.saturating_sub(first_frame.0).min(timeline.frames().0);
                 return match last {
                     _ if last < first => Err(end.error("is before the first")),
@@ -162,11 +167,11 @@ fn ranges(sheet: &Sheet, rows: &[(usize, usize)], videos: &[Video]) -> anyhow::R
             }
             let from = moments[row].in_video(info).map_err(|why| start.error(why))?;
             let to = moments[starts.len() + row].in_video(info).map_err(|why| end.error(why))?;
-            // A recorder deletes old footage, so only a file's labels must lie within it.
+            // A recorder deletes old footage, so a clock time may lie outside it.
             let is_outside = from.0 < 0.0 || from >= info.duration_s;
             match to {
                 _ if to <= from => Err(end.error("is not after the start")),
-                _ if is_outside && info.start_time.is_none() => Err(start
+                _ if is_outside && !matches!(moments[row], Moment::Clock(_)) => Err(start
                     .error(format_args!("is outside {:?}, which lasts {} s", info.name, info.duration_s.0))),
                 _ => Ok(timeline.first_from(from).0..timeline.first_from(to).0),
             }

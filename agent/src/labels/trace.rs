@@ -26,10 +26,10 @@ fn parse(path: &Path) -> anyhow::Result<Vec<Labelled>> {
     let (names, frames, labels, scores) = (names?, frames?, labels?, numbers::decimals(&scores?)?);
     ensure!(!names.is_empty(), "it has no rows below its header");
 
-    let (mut order, mut rows) = (HashMap::new(), Vec::new());
+    let (mut order, mut rows, bare) = (HashMap::new(), Vec::new(), numbers::any_bare(&frames));
     for (row, name) in names.iter().enumerate() {
         let next = order.len();
-        rows.push((*order.entry(name.text).or_insert(next), numbers::whole(frames[row])?, row));
+        rows.push((*order.entry(name.text).or_insert(next), numbers::whole(frames[row], bare)?, row));
     }
     rows.sort_unstable();
     let of_video = |rows: &[(usize, u64, usize)]| {
@@ -47,7 +47,7 @@ fn parse(path: &Path) -> anyhow::Result<Vec<Labelled>> {
 }
 
 fn label(cell: Cell) -> anyhow::Result<bool> {
-    match (cell.text.to_lowercase().as_str(), numbers::whole(cell).ok()) {
+    match (cell.text.to_lowercase().as_str(), numbers::whole(cell, false).ok()) {
         ("true" | "yes", _) | (_, Some(1)) => Ok(true),
         ("false" | "no", _) | (_, Some(0)) => Ok(false),
         _ => Err(cell.error("is not 0 or 1")),

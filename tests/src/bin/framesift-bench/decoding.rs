@@ -32,6 +32,24 @@ async fn peers(video: &Path, frames: &[usize]) -> [f64; 3] {
     PEERS.map(|peer| seconds[peer])
 }
 
+/// A fresh server's CPU seconds for these frames, and their bytes.
+async fn ours(video: &Path, frames: &[usize], more_query: &str) -> (f64, usize) {
+    let server = Server::start(video, &[]).await;
+    let path = server.path_of(text(Path::new(video.file_name().unwrap()))).await;
+    // The peers too open the file before the clock starts.
+    server.get(&format!("{path}/frames/0?width=16")).send().await.unwrap();
+    let (before, mut bytes) = (cpu_time(&server.process), 0);
+    for frame in frames {
+        let reply = server
+            .get(&format!("{path}/frames/{frame}?width=224&height=224&quality=70{more_query}"))
+            .send()
+            .await
+            .unwrap();
+        bytes += reply.error_for_status().unwrap().bytes().await.unwrap().len();
+    }
+    ((cpu_time(&server.process) - before).as_secs_f64(), bytes)
+}
+
 /// Made once, and whole or not at all.
 fn encoded(work: &Path, name: &str, input: &Path, options: &str) -> std::path::PathBuf {
     if !work.join(name).exists() {
@@ -42,7 +60,17 @@ fn encoded(work: &Path, name: &str, input: &Path, options: &str) -> std::path::P
 }
 
 pub async fn random_frames(work: &Path) {
-    header(&["CPU ms a frame", "framesift", PEERS[0], PEERS[1], PEERS[2], "rate over the best peer's"]);
+    header(&[
+        "CPU ms a frame",
+        "framesift",
+        "with `max_bytes`",
+        PEERS[0],
+        PEERS[1],
+        PEERS[2],
+        "rate over the best peer's",
+        "with `max_bytes`",
+        "its saving in bytes",
+    ]);
     for (codec, encoder) in [
         ("H.264", "libx264 -preset veryfast -x264-params "),
         ("HEVC", "libx265 -preset ultrafast -x265-params log-level=error:"),
@@ -65,31 +93,20 @@ pub async fn random_frames(work: &Path) {
                     rand::seq::index::sample(&mut StdRng::seed_from_u64(height), CLIP_FRAMES, REQUESTS)
                         .into_vec();
 
-                let server = Server::start(&video, &[]).await;
-                let path = server.path_of(text(Path::new(video.file_name().unwrap()))).await;
-                // The peers too open the file before the clock starts.
-                server.get(&format!("{path}/frames/0?width=16")).send().await.unwrap();
-                let before = cpu_time(&server.process);
-                for frame in &frames {
-                    server
-                        .get(&format!("{path}/frames/{frame}?width=224&height=224&quality=70"))
-                        .send()
-                        .await
-                        .unwrap()
-                        .error_for_status()
-                        .unwrap();
-                }
-                let (ours, theirs) =
-                    ((cpu_time(&server.process) - before).as_secs_f64(), peers(&video, &frames).await);
-                let each = [ours]
-                    .iter()
-                    .chain(&theirs)
-                    .map(|seconds| format!("{:.1}", 1e3 * seconds / REQUESTS as f64))
-                    .collect::<Vec<_>>();
+                let (plain, tight) =
+                    (ours(&video, &frames, "").await, ours(&video, &frames, "&max_bytes=10000").await);
+                let theirs = peers(&video, &frames).await;
+                let each = [plain.0, tight.0]
+                    .into_iter()
+                    .chain(theirs)
+                    .map(|seconds| format!("{:.1}", 1e3 * seconds / REQUESTS as f64));
+                let (each, best) =
+                    (each.collect::<Vec<_>>().join(" | "), theirs.into_iter().fold(f64::MAX, f64::min));
+                let saved = 100.0 * (1.0 - tight.1 as f64 / plain.1 as f64);
                 println!(
-                    "| {codec} {height}p, {gop} | {} | {:.2} |",
-                    each.join(" | "),
-                    theirs.into_iter().fold(f64::MAX, f64::min) / ours
+                    "| {codec} {height}p, {gop} | {each} | {:.2} | {:.2} | {saved:.0}% |",
+                    best / plain.0,
+                    best / tight.0
                 );
             }
         }
