@@ -186,7 +186,7 @@ impl Video {
         Seconds(recorded / self.frames().0 as f64)
     }
 
-    /// `frame`, or a keyframe within `leeway` of it, charged to a budget of `limit`.
+    /// `frame`, or a cheaper one within `leeway` of it, charged to a budget of `limit`.
     pub async fn buy(
         &self,
         frame: FrameIndex,

@@ -160,7 +160,7 @@ pub struct FrameQuery {
     /// The quality is lowered until the JPEG is no larger than this. It also asks for a slower, tighter encoding.
     #[param(value_type = Option<u64>)]
     pub max_bytes: Option<ByteCount>,
-    /// A keyframe up to this many frames away may be sent instead, which spares the server most of its work.
+    /// A cheaper frame, such as a keyframe, up to this many frames away may be sent instead, which spares the server most of its work.
     #[param(value_type = Option<u64>)]
     pub leeway: Option<FrameCount>,
 }

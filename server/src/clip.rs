@@ -9,6 +9,12 @@ use framesift_proto::{FrameCount, FrameIndex, Problem, ProblemKind, Seconds, Siz
 use serde::{Deserialize, Serialize};
 use tokio_util::sync::CancellationToken;
 
+/// In a shorter GOP, printing waypoints costs more than decoding again.
+const LONG_GOP: u64 = 64;
+const WAYPOINT_SPACING: usize = 12;
+/// One request prints the waypoints of no more frames than this.
+const LONGEST_PASS: u64 = 300;
+
 #[derive(Debug, thiserror::Error)]
 pub enum DecodeError {
     #[error("{0}")]
@@ -115,17 +121,29 @@ impl Clip {
         self.entrances.iter().filter(|entrance| self.is_shown(entrance)).map(|entrance| entrance.first_frame)
     }
 
-    /// The keyframe nearest `frame`, if it is within `leeway`.
-    pub fn keyframe_near(&self, frame: FrameIndex, leeway: FrameCount) -> Option<FrameIndex> {
+    /// The keyframe nearest `frame`, or failing that the nearest waypoint, if it is within `leeway`.
+    pub fn cheap_frame_near(&self, frame: FrameIndex, leeway: FrameCount) -> Option<FrameIndex> {
+        let distance = |other: &FrameIndex| other.0.abs_diff(frame.0);
+        let nearest = |frames: &mut dyn Iterator<Item = FrameIndex>| {
+            frames.min_by_key(distance).filter(|near| distance(near) <= leeway.0)
+        };
         let around = self.entrances[self.entrance_for(frame)..]
             .iter()
             .take(2)
             .filter(|entrance| self.is_shown(entrance));
-        let distance = |keyframe: &FrameIndex| keyframe.0.abs_diff(frame.0);
-        around
-            .map(|entrance| entrance.first_frame)
-            .min_by_key(distance)
-            .filter(|keyframe| distance(keyframe) <= leeway.0)
+        nearest(&mut around.map(|entrance| entrance.first_frame))
+            .or_else(|| nearest(&mut self.waypoints(frame)))
+    }
+
+    /// Evenly spaced frames of the long GOP that `frame` is in, which one pass can print together.
+    pub fn waypoints(&self, frame: FrameIndex) -> impl Iterator<Item = FrameIndex> + use<> {
+        let entrance = self.entrance_for(frame);
+        let start = self.entrances[entrance].first_frame.0.min(frame.0);
+        let end =
+            self.entrances.get(entrance + 1).map_or(self.packets.len() as u64, |next| next.first_frame.0);
+        let first = frame.0 - (frame.0 - start) % LONGEST_PASS;
+        let last = if end.saturating_sub(start) < LONG_GOP { first } else { end.min(first + LONGEST_PASS) };
+        (first..last).step_by(WAYPOINT_SPACING).filter(move |waypoint| *waypoint > start).map(FrameIndex)
     }
 
     /// Whether this is `earlier` with more written at its end, so that no frame has become another.

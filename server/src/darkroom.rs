@@ -1,13 +1,14 @@
 //! Makes JPEGs off the async threads, a bounded number at a time, and keeps the recent ones.
 
+use std::collections::BTreeMap;
 use std::num::NonZero;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use framesift_proto::{ByteCount, FrameIndex, Look, Problem, ProblemKind, Size, Version};
-use image::RgbImage;
 use moka::future::Cache;
+use moka::policy::EvictionPolicy;
 use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 
@@ -20,6 +21,7 @@ use crate::render;
 const CACHE_BYTES: u64 = 32_000_000;
 /// For each worker. Beyond this a request is refused at once.
 const MAX_WAITING: usize = 32;
+const MAX_WAYPOINT_PIXELS: u64 = 512 * 512;
 const DECODE_DEADLINE: Duration = Duration::from_secs(30);
 
 /// A file's content, a frame of that file, the size that a crop refers to, and what is made of it.
@@ -38,7 +40,11 @@ impl Darkroom {
         let workers = std::thread::available_parallelism().map_or(1, NonZero::get);
         let weight = |_: &_, jpeg: &Bytes| u32::try_from(jpeg.len() + 400).unwrap_or(u32::MAX);
         Self {
-            prints: Cache::builder().max_capacity(CACHE_BYTES).weigher(weight).build(),
+            prints: Cache::builder()
+                .eviction_policy(EvictionPolicy::lru())
+                .max_capacity(CACHE_BYTES)
+                .weigher(weight)
+                .build(),
             decoders: Arc::default(),
             quarantine,
             workers: Arc::new(Semaphore::new(workers)),
@@ -54,7 +60,9 @@ impl Darkroom {
         look: Look,
         max_bytes: Option<ByteCount>,
     ) -> Result<Bytes, Problem> {
-        let key = (frame.content.clone(), frame.in_source, whole, look, max_bytes);
+        let content = frame.content.clone();
+        let key = |in_source: FrameIndex| (content.clone(), in_source, whole, look, max_bytes);
+        let asked = frame.in_source;
         let printing = async {
             let _admitted = self
                 .admitted
@@ -65,35 +73,36 @@ impl Darkroom {
             let (decoders, quarantine, stop) =
                 (self.decoders.clone(), self.quarantine.clone(), CancellationToken::new());
             let _stop_if_cancelled = stop.clone().drop_guard();
+            let is_small = look.crop.is_none() && look.size.pixels() <= MAX_WAYPOINT_PIXELS;
+            let mut pass: Vec<_> = frame
+                .waypoints
+                .iter()
+                .copied()
+                .filter(|other| is_small && !self.prints.contains_key(&key(*other)))
+                .collect();
+            pass.extend((!pass.contains(&asked)).then_some(asked));
             let job = tokio::task::spawn_blocking(move || {
                 let (_worker, deadline) = (worker, Deadline { at: Instant::now() + DECODE_DEADLINE, stop });
-                // Without a crop the decoder scales straight to the size asked for.
-                let picture = develop(
-                    &frame,
-                    if look.crop.is_some() { whole } else { look.size },
-                    &decoders,
-                    &quarantine,
-                    &deadline,
-                )?;
-                render::jpeg(&render::resize(picture, look.crop, look.size)?, look.quality, max_bytes)
+                let print = |in_source: FrameIndex| {
+                    // Without a crop the decoder scales straight to the size asked for.
+                    let size = if look.crop.is_some() { whole } else { look.size };
+                    let picture = match &frame.negative {
+                        Negative::Still(still) => render::resize(still.picture()?, None, size)?,
+                        Negative::InFile(file, clip) => quarantine.watching(&file.identity(), || {
+                            decoders.picture(&file.path, clip, in_source, size, &deadline)
+                        })?,
+                    };
+                    render::jpeg(&render::resize(picture, look.crop, look.size)?, look.quality, max_bytes)
+                };
+                pass.into_iter().map(|in_source| (in_source, print(in_source))).collect::<BTreeMap<_, _>>()
             });
-            job.await.map_err(|error| ProblemKind::Internal.because(error))?
+            let mut printed = job.await.map_err(|error| ProblemKind::Internal.because(error))?;
+            let answer = printed.remove(&asked).expect("the pass includes it");
+            for (other, jpeg) in printed.into_iter().filter_map(|(other, jpeg)| Some((other, jpeg.ok()?))) {
+                self.prints.insert(key(other), jpeg).await;
+            }
+            answer
         };
-        self.prints.try_get_with(key, printing).await.map_err(Arc::unwrap_or_clone)
-    }
-}
-
-fn develop(
-    frame: &Frame,
-    size: Size,
-    decoders: &Decoders,
-    quarantine: &Quarantine,
-    deadline: &Deadline,
-) -> Result<RgbImage, Problem> {
-    match &frame.negative {
-        Negative::Still(still) => render::resize(still.picture()?, None, size),
-        Negative::InFile(file, clip) => Ok(quarantine.watching(&file.identity(), || {
-            decoders.picture(&file.path, clip, frame.in_source, size, deadline)
-        })?),
+        self.prints.try_get_with(key(asked), printing).await.map_err(Arc::unwrap_or_clone)
     }
 }

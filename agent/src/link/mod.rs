@@ -44,7 +44,7 @@ const CLOSING_PATIENCE: Duration = Duration::from_secs(10);
 pub struct Order {
     pub frame: FrameIndex,
     pub time: Seconds,
-    /// How far away a keyframe may be sent instead.
+    /// How far away a cheaper frame may be sent instead.
     pub leeway: FrameCount,
     pub look: Look,
     pub max_bytes: ByteCount,

@@ -46,6 +46,8 @@ pub struct Frame {
     /// With `in_source`, this names the picture wherever its file lies.
     pub content: Version,
     pub in_source: FrameIndex,
+    /// Frames of the same file, this one among them, that later requests are likely to be steered to.
+    pub waypoints: Vec<FrameIndex>,
 }
 
 /// What a picture is made from.
@@ -160,7 +162,7 @@ impl Video {
         }
     }
 
-    /// The frame at `address`, or else a keyframe of the same file within `leeway` of it. The same
+    /// The frame at `address`, or else a cheaper one of the same file within `leeway` of it. The same
     /// request always finds the same frame, so that a retry is not charged as another.
     pub async fn find(&self, index: &Index, address: Address, leeway: FrameCount) -> Result<Frame, Problem> {
         self.check(address)?;
@@ -182,6 +184,7 @@ impl Video {
                     negative,
                     content: self.info.version.clone(),
                     in_source: number,
+                    waypoints: Vec::new(),
                 });
             }
         };
@@ -202,13 +205,16 @@ impl Video {
                 }
             }
         });
-        let in_source = clip.keyframe_near(asked, leeway).unwrap_or(asked);
+        let in_source = clip.cheap_frame_near(asked, leeway).unwrap_or(asked);
+        let is_steered = leeway.0 > 0 && clip.waypoints(in_source).any(|waypoint| waypoint == in_source);
+        let waypoints = if is_steered { clip.waypoints(in_source).collect() } else { Vec::new() };
         Ok(Frame {
             number: FrameIndex(segment.first_frame.0 + in_source.0),
             time: segment.time_of(clip.times[in_source.0 as usize], origin),
             content: clip.content.clone(),
             negative: Negative::InFile(segment.file.clone(), clip),
             in_source,
+            waypoints,
         })
     }
 

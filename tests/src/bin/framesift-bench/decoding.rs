@@ -173,17 +173,27 @@ pub async fn whole_search(work: &Path) {
         "best peer's CPU",
         "ratio",
     ]);
-    for (gop, video) in [("GOP 24", short), ("GOP 250, B-frames", long)] {
-        let server = Server::start(&video, &[]).await;
+    let videos = [("GOP 24", short), ("GOP 250, B-frames", long)];
+    for ((gop, video), budget) in videos.iter().flat_map(|video| [(video, "2.5%"), (video, "4%")]) {
+        let server = Server::start(video, &[]).await;
         let indexing = cpu_time(&server.process);
         let report = Agent::default()
-            .run(["search", &server.connect.reveal(), "--for", "a car", "--budget", "4%", "--format", "json"])
+            .run([
+                "search",
+                &server.connect.reveal(),
+                "--for",
+                "a car",
+                "--budget",
+                budget,
+                "--format",
+                "json",
+            ])
             .await
             .json();
         let (ours, searched) = ((cpu_time(&server.process) - indexing).as_secs_f64(), &report["videos"][0]);
         let f1 = Verdict::of(&labels::found(&report, searched["name"].as_str().unwrap()), &truth).f1;
         let grid = uniform_frames(&truth, searched["frames"].as_u64().unwrap() as usize, f1);
-        let best = peers(&video, &grid).await.into_iter().fold(f64::MAX, f64::min);
+        let best = peers(video, &grid).await.into_iter().fold(f64::MAX, f64::min);
         let (frames, indexing) = (&report["spent"]["frames"], indexing.as_secs_f64());
         println!(
             "| {gop} | {frames} | {f1:.3} | {ours:.2} s | {indexing:.2} s | {} | {best:.2} s | {:.1} |",
