@@ -24,7 +24,9 @@ Reader = Callable[[int], Any]
 
 
 def with_torchcodec(path: str) -> Reader:
-    decoder = VideoDecoder(path, num_ffmpeg_threads=1, dimension_order="NHWC", transforms=[Resize((SIDE, SIDE))])
+    decoder = VideoDecoder(
+        path, num_ffmpeg_threads=1, dimension_order="NHWC", transforms=[Resize((SIDE, SIDE))]
+    )
     return lambda number: decoder[number].numpy()
 
 

@@ -1,7 +1,7 @@
 """Writes pytorch.json: what PyTorch makes of a fixed picture and some phrases, in fp32.
 
-    pip install torch==2.11.0 torchvision timm transformers sentencepiece
-    python agent/vision/tests/make_reference.py
+pip install torch==2.11.0 torchvision timm transformers sentencepiece
+python agent/vision/tests/make_reference.py
 """
 
 import json
@@ -34,7 +34,9 @@ def main() -> None:
     pictures = [picture(224, 224), picture(640, 360)]
 
     siglip, processor = AutoModel.from_pretrained(SIGLIP).eval(), AutoProcessor.from_pretrained(SIGLIP)
-    inputs = processor(text=PHRASES, images=pictures, padding="max_length", max_length=64, return_tensors="pt")
+    inputs = processor(
+        text=PHRASES, images=pictures, padding="max_length", max_length=64, return_tensors="pt"
+    )
     output = siglip(input_ids=inputs.input_ids, pixel_values=inputs.pixel_values)
 
     resnet = timm.create_model("resnet18.tv_in1k", pretrained=True, num_classes=0).eval()

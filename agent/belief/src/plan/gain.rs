@@ -85,8 +85,7 @@ impl<'a, const K: usize> Gap<'a, K> {
         let clearance = |frame: u64| (frame - frames.start + 1).min(frames.end - frame) as f64;
         let awaits = self.edges.iter().any(|edge| edge.evidence == Some(Evidence::Pending));
         let offer = |frame: u64| {
-            let bonus = (1.0 + precision.spread * clearance(frame).ln())
-                * if awaits { PENDING_DISCOUNT } else { 1.0 };
+            let bonus = clearance(frame).powf(precision.spread) * if awaits { PENDING_DISCOUNT } else { 1.0 };
             Offer { frame: FrameIndex(frame), gain: self.gain(frame) * bonus }
         };
 

@@ -44,8 +44,8 @@ pub struct Precision {
     /// The best is then sought to within this share of its distance from an observed frame.
     pub(crate) resolution: f64,
     pub(crate) forgetting: Forgetting,
-    /// Far from all observations every frame promises the same. This bonus, for each factor of e in
-    /// distance, breaks the tie toward the middle of the longest gap.
+    /// Far from all observations every frame promises the same. So gains are multiplied by this power
+    /// of the distance, which breaks the tie toward the middle of the longest gap.
     pub(crate) spread: f64,
 }
 

@@ -85,7 +85,7 @@ impl Unlabelled {
 impl Model<STATES> for Unlabelled {
     // Least for quiet: a camera that is soon held to be dead gets no looks to prove otherwise.
     const DOUBTS: &[f64] = &[1.0, 1.5, 1.5, 1.5, 1.5];
-    const SPREAD: f64 = 0.7;
+    const SPREAD: f64 = 0.5;
 
     fn dynamics(&self, durations: Durations) -> Dynamics<STATES> {
         let [quiet, lull, passing, staying, clear] = [0, 1, 2, 3, 4].map(|kind| durations.factor(kind));
