@@ -83,7 +83,11 @@ pub fn curves(title: &str, evaluation: &Evaluation, by_clip: bool) -> anyhow::Re
     }
     chart
         .configure_series_labels()
-        .position(SeriesLabelPosition::LowerRight)
+        .position(if full - lowest > 100.0 - full {
+            SeriesLabelPosition::LowerRight
+        } else {
+            SeriesLabelPosition::UpperRight
+        })
         .label_font(FONT)
         .background_style(WHITE)
         .border_style(GRID)

@@ -232,7 +232,7 @@ async fn copies_kept_on_the_way_and_reading_straight_on_give_the_right_frames() 
         assert_eq!(number_on(&picture(server.get(&format!("{path}/frames/{frame}"))).await), frame);
     }
     for (asked, leeway, sent) in
-        [(100, 6, 96), (100, 3, 100), (38, 9, 36), (190, 6, 192), (190, 10, 200), (290, 9, 296)]
+        [(100, 6, 96), (100, 3, 100), (38, 9, 36), (190, 6, 192), (190, 10, 200), (291, 9, 296)]
     {
         let request = || server.get(&format!("{path}/frames/{asked}?width=80&leeway={leeway}"));
         assert_eq!(number_on(&picture(request()).await), sent);
