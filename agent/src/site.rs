@@ -23,10 +23,10 @@ pub struct Sources {
     /// Only videos of this name, or in this folder; `*` stands for anything. It can be repeated
     #[arg(long = "video", value_name = "NAME")]
     videos: Vec<String>,
-    #[command(flatten, next_help_heading = "Local footage")]
+    #[command(flatten)]
     layout: Layout,
     /// Seconds to keep trying a server that has stopped answering
-    #[arg(long, value_name = "SECONDS", default_value_t = 120, help_heading = None)]
+    #[arg(long, value_name = "SECONDS", default_value_t = 120)]
     patience: u32,
 }
 

@@ -35,7 +35,7 @@ const FIRST_SCAN_PATIENCE: Duration = Duration::from_secs(40);
 /// A listing waits this long for a fresh scan, and then makes do with the last.
 const RESCAN_PATIENCE: Duration = Duration::from_secs(3);
 
-/// How footage is to be read.
+/// How footage is to be read. The agent takes these too, for local paths.
 #[derive(Clone, Debug, clap::Args)]
 pub struct Layout {
     /// Frames a second, for folders of JPEGs
