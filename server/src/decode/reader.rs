@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use ffmpeg_next::codec::profile::{H264, Profile};
 use ffmpeg_next::{Discard, Error, Packet, Stream, decoder, frame};
 use framesift_proto::FrameIndex;
 
@@ -168,13 +169,17 @@ impl Reader {
         deadline: &Deadline,
     ) -> Result<(), DecodeError> {
         let goal = clip.entrances[entrance].packet;
+        // Old builds of x264 wrote 4:4:4 wrongly. libav makes up for that only once it has seen their
+        // version, which is in the first packet alone.
+        if self.next.0 == 0 && self.decoder.profile() == Profile::H264(H264::High444Predictive) {
+            self.feed(&clip.checksums)?;
+        }
         // Some demuxers land late, so the entrance before is tried too. Opening the file again always works.
         let landed = (entrance.saturating_sub(1)..=entrance).rev().any(|aim| self.seek(clip, aim, goal));
-        if landed {
-            self.decoder.flush();
-        } else {
-            *self = Self::open(path)?;
+        if !landed {
+            (self.demuxer, self.next, self.ahead) = (Demuxer::open(path)?, PacketIndex(0), None);
         }
+        self.decoder.flush();
         while self.next < goal {
             deadline.check()?;
             self.read(&clip.checksums)?;

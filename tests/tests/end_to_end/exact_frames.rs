@@ -241,6 +241,15 @@ async fn copies_kept_on_the_way_and_reading_straight_on_give_the_right_frames() 
 }
 
 #[tokio::test]
+async fn a_new_decoder_learns_an_old_encoders_quirks_before_it_seeks() {
+    let Some(file) = skip::shared_data("library/cockatoo.mp4") else { return };
+    let server = Server::start(&file, &[]).await;
+    let path = server.path_of("cockatoo.mp4").await;
+    let late = picture(server.get(&format!("{path}/frames/270?width={WIDTH}&height=90&quality=98"))).await;
+    assert!(distance(&late, &straight_decode(&file, 90, false)[270]) < TOLERANCE);
+}
+
+#[tokio::test]
 async fn a_replaced_file_never_gives_another_picture_under_its_old_version() {
     let folder = tempfile::tempdir().unwrap();
     ffmpeg(folder.path(), &format!("{} -g 10 clip.mp4", numbered_input(60)));
