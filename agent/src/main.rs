@@ -2,6 +2,7 @@
 
 mod budget;
 mod buyer;
+mod clip;
 mod commands;
 mod concept;
 mod evaluation;
@@ -26,8 +27,10 @@ mod stock;
 mod store;
 mod strategy;
 mod survey;
+mod teaching;
 mod tracks;
 mod training;
+mod ui;
 
 use clap::Parser;
 use framesift_server::terminal;

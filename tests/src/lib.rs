@@ -1,6 +1,7 @@
 //! What the end-to-end tests and the benchmarks are made of: a simulated link, footage whose truth
 //! is known, and the real programs.
 
+pub mod browser;
 pub mod bucket;
 pub mod fleet;
 pub mod footage;

@@ -1,10 +1,13 @@
+mod clip;
 mod eval;
 mod fetch;
 mod ls;
+mod rank;
 mod search;
 mod site;
 mod speed;
 mod train;
+mod ui;
 
 use std::path::PathBuf;
 
@@ -19,6 +22,12 @@ pub enum Command {
     Ls(ls::Arguments),
     /// Find when something is in view
     Search(search::Arguments),
+    /// Put an archive's shots in order for a topic
+    Rank(rank::Arguments),
+    /// Fetch a stretch of video as an MP4
+    Clip(clip::Arguments),
+    /// Search, browse and teach on a local page
+    Ui(ui::Arguments),
     /// Learn a concept from labelled video
     Train(train::Arguments),
     /// Measure accuracy against budget, on labelled video or a trace
@@ -68,6 +77,9 @@ impl Command {
         match self {
             Self::Ls(arguments) => ls::run(arguments).await,
             Self::Search(arguments) => search::run(arguments).await,
+            Self::Rank(arguments) => rank::run(arguments).await,
+            Self::Clip(arguments) => clip::run(arguments).await,
+            Self::Ui(arguments) => ui::run(arguments).await,
             Self::Train(arguments) => train::run(arguments).await,
             Self::Eval(arguments) => eval::run(arguments).await,
             Self::Fetch(arguments) => fetch::run(arguments).await,

@@ -1,12 +1,17 @@
 //! Every figure in docs/benchmarks.md, as Markdown. `./run bench` installs the peers and runs this.
 
 mod accuracy;
+mod clips;
 mod decoding;
 mod deployment;
+mod feedback;
 mod hours;
 mod load;
+mod page;
 mod plot;
+mod ranking;
 mod scoring;
+mod sift;
 
 use std::path::PathBuf;
 
@@ -41,6 +46,12 @@ enum Benchmark {
     Kills,
     Sites,
     Bucket,
+    Ranking,
+    StoredShots,
+    Sift,
+    Feedback,
+    Clips,
+    Page,
 }
 
 fn data(path: &str) -> PathBuf {
@@ -88,6 +99,12 @@ async fn main() {
             Benchmark::Kills => deployment::kills().await,
             Benchmark::Sites => deployment::sites().await,
             Benchmark::Bucket => deployment::bucket(&work).await,
+            Benchmark::Ranking => ranking::topics(&work).await,
+            Benchmark::StoredShots => ranking::stored_shots(&work).await,
+            Benchmark::Sift => sift::run(&work).await,
+            Benchmark::Feedback => feedback::run(&work).await,
+            Benchmark::Clips => clips::run(&work).await,
+            Benchmark::Page => page::run(&work).await,
         }
     }
 }

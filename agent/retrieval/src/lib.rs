@@ -1,0 +1,3 @@
+//! Topics, the channels that answer them, their fusion, and relevance feedback.
+
+pub mod feedback;

@@ -1,0 +1,8 @@
+use super::Exit;
+
+#[derive(clap::Args)]
+pub struct Arguments {}
+
+pub async fn run(_: Arguments) -> anyhow::Result<Exit> {
+    anyhow::bail!("`rank` is not built yet")
+}
