@@ -1,5 +1,7 @@
 //! What was paid for, and what was computed from it. It is kept so that neither is needed twice.
 
+mod page;
+
 use std::path::Path;
 
 use anyhow::anyhow;
