@@ -13,8 +13,8 @@ use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 
 use crate::catalogue::{Frame, Negative};
-use crate::clip::Deadline;
 use crate::decode::Decoders;
+use crate::frame_table::Deadline;
 use crate::quarantine::Quarantine;
 use crate::render;
 use crate::storage::{self, Storage};
@@ -102,11 +102,11 @@ impl Darkroom {
                             )?;
                             render::resize(picture, look.crop, look.size)?
                         }
-                        Negative::InFile(file, clip) => {
+                        Negative::InFile(file, table) => {
                             quarantine.watching(&file.source.identity(), || {
                                 decoders.picture(
                                     &file.source,
-                                    clip,
+                                    table,
                                     in_source,
                                     look.crop.map(|crop| (crop, whole)),
                                     look.size,

@@ -6,12 +6,12 @@
 
 mod catalogue;
 mod change;
-mod clip;
 mod credentials;
 mod darkroom;
 pub mod database;
 #[cfg_attr(not(feature = "ffmpeg"), path = "decode/absent.rs")]
 mod decode;
+mod frame_table;
 mod http;
 pub mod lean;
 pub mod ledger;

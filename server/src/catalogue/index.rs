@@ -14,14 +14,14 @@ use sqlx::{AssertSqlSafe, FromRow};
 
 use super::placing::{Micros, Placement};
 
-use crate::clip::Clip;
 use crate::database::{Database, Place, Schema, Transaction, placeholders};
+use crate::frame_table::FrameTable;
 use crate::storage::{Source, Stamp, Storage};
 
 /// An agent may hold frames by a place in here, so no commit may be lost.
 const SCHEMA: Schema =
     Schema { name: "index", sqlite: &[IN_SQLITE], postgres: &[IN_POSTGRES], is_synced: true };
-/// `facts` is an `Outcome` and `clip` a `Clip`, both in postcard. `changed_ns` is a stamp's mark.
+/// `facts` is an `Outcome` and `clip` a `FrameTable`, both in postcard. `changed_ns` is a stamp's mark.
 const IN_SQLITE: &str = "
     CREATE TABLE files (
         path BLOB PRIMARY KEY,
@@ -48,7 +48,7 @@ const IN_POSTGRES: &str = "
     CREATE TABLE cameras (name TEXT PRIMARY KEY, epoch BIGINT NOT NULL, frontier_us BIGINT NOT NULL)";
 const ROWS: &str = "SELECT path, bytes, changed_ns, facts, placement FROM files";
 const PATHS_AT_ONCE: usize = 200;
-const CLIPS_BYTES: u64 = 48_000_000;
+const TABLES_BYTES: u64 = 48_000_000;
 /// A camera has many files, and each keeps its spans in memory. A jittery one gets a looser fit.
 const MAX_SPANS_PER_SEGMENT: usize = 4;
 
@@ -81,36 +81,36 @@ impl File {
 }
 
 impl Facts {
-    pub fn of(clip: &Clip, version: Version, is_segment: bool) -> Self {
-        let mut intervals: Vec<f64> = clip.times.windows(2).map(|pair| (pair[1] - pair[0]).0).collect();
-        let usual = *intervals.select_nth_unstable_by(clip.packets.len() / 2, f64::total_cmp).1;
-        let mut timeline = Timeline::fit(&clip.times, Seconds(usual / 8.0));
+    pub fn of(table: &FrameTable, version: Version, is_segment: bool) -> Self {
+        let mut intervals: Vec<f64> = table.times.windows(2).map(|pair| (pair[1] - pair[0]).0).collect();
+        let usual = *intervals.select_nth_unstable_by(table.packets.len() / 2, f64::total_cmp).1;
+        let mut timeline = Timeline::fit(&table.times, Seconds(usual / 8.0));
         while is_segment
-            && timeline.spans.len() > MAX_SPANS_PER_SEGMENT + timeline.gaps.len() + clip.packets.len() / 1000
+            && timeline.spans.len() > MAX_SPANS_PER_SEGMENT + timeline.gaps.len() + table.packets.len() / 1000
         {
             let by = Seconds(timeline.tolerance_s.0.max(1e-3));
             timeline = timeline.loosened(by);
         }
-        timeline.keyframes = Stride::pack(clip.keyframes());
+        timeline.keyframes = Stride::pack(table.keyframes());
         timeline.spans.shrink_to_fit();
         timeline.keyframes.shrink_to_fit();
-        Self { content: clip.content.clone(), version, size: clip.size, timeline }
+        Self { content: table.content.clone(), version, size: table.size, timeline }
     }
 }
 
 #[derive(Clone)]
 pub struct Index {
     database: Database,
-    clips: Cache<Version, Arc<Clip>>,
+    tables: Cache<Version, Arc<FrameTable>>,
 }
 
 impl Index {
     pub async fn open(place: Place) -> anyhow::Result<Self> {
-        let weight = |_: &_, clip: &Arc<Clip>| {
-            u32::try_from(16 * clip.checksums.len() + 64 * clip.entrances.len() + 400).unwrap_or(u32::MAX)
+        let weight = |_: &_, table: &Arc<FrameTable>| {
+            u32::try_from(16 * table.checksums.len() + 64 * table.entrances.len() + 400).unwrap_or(u32::MAX)
         };
-        let clips = Cache::builder().max_capacity(CLIPS_BYTES).weigher(weight).build();
-        Ok(Self { database: Database::open(place, &SCHEMA).await?, clips })
+        let tables = Cache::builder().max_capacity(TABLES_BYTES).weigher(weight).build();
+        Ok(Self { database: Database::open(place, &SCHEMA).await?, tables })
     }
 
     /// Calls `each` with every file at or below `root`.
@@ -143,19 +143,22 @@ impl Index {
     }
 
     /// A file that another process has saved meanwhile keeps the place that it got there.
-    pub async fn save(&self, files: &[(Arc<File>, Option<Clip>, Option<Placement>)]) -> anyhow::Result<()> {
+    pub async fn save(
+        &self,
+        files: &[(Arc<File>, Option<FrameTable>, Option<Placement>)],
+    ) -> anyhow::Result<()> {
         let mut transaction = self.database.begin_writing().await?;
         let sql = "INSERT INTO files VALUES ($1, $2, $3, $4, $5, $6) ON CONFLICT (path) DO UPDATE
                    SET bytes = $2, changed_ns = $3, facts = $4, placement = $5, clip = $6
                    WHERE (files.bytes, files.changed_ns) <> ($2, $3)";
-        for (file, clip, placement) in files {
+        for (file, table, placement) in files {
             sqlx::query(sql)
                 .bind(file.source.path.as_os_str().as_bytes())
                 .bind(file.source.stamp.bytes as i64)
                 .bind(file.source.stamp.mark)
                 .bind(postcard::to_stdvec(&file.outcome)?)
                 .bind(placement.as_ref().map(postcard::to_stdvec).transpose()?)
-                .bind(clip.as_ref().map(postcard::to_stdvec).transpose()?)
+                .bind(table.as_ref().map(postcard::to_stdvec).transpose()?)
                 .execute(&mut *transaction)
                 .await?;
         }
@@ -178,7 +181,7 @@ impl Index {
     }
 
     /// The whole table of a file's frames. Only the recent ones stay in memory.
-    pub async fn clip(&self, path: &Path, facts: &Facts) -> Result<Arc<Clip>, Problem> {
+    pub async fn table(&self, path: &Path, facts: &Facts) -> Result<Arc<FrameTable>, Problem> {
         let loading = async {
             let failed = |error: &dyn std::fmt::Display| {
                 ProblemKind::Unavailable.because(format!("the index failed: {error}"))
@@ -190,13 +193,13 @@ impl Index {
                 .await
                 .map_err(|error| failed(&self.database.explain(&error)))?;
             let blob = blob.ok_or_else(|| ProblemKind::NotFound.because("its file is gone"))?;
-            let clip: Clip = postcard::from_bytes(&blob).map_err(|error| failed(&error))?;
+            let table: FrameTable = postcard::from_bytes(&blob).map_err(|error| failed(&error))?;
             // The file has been read again, and the list that says so is not out yet.
-            (clip.content == facts.content)
-                .then(|| Arc::new(clip))
+            (table.content == facts.content)
+                .then(|| Arc::new(table))
                 .ok_or_else(|| ProblemKind::Unavailable.because("its file is being indexed"))
         };
-        self.clips.try_get_with_by_ref(&facts.content, loading).await.map_err(Arc::unwrap_or_clone)
+        self.tables.try_get_with_by_ref(&facts.content, loading).await.map_err(Arc::unwrap_or_clone)
     }
 }
 

@@ -14,7 +14,7 @@ use super::index::{Facts, File, Index};
 use super::naming::{Named, Naming};
 use super::placing::Placement;
 use super::stills::{self, Still};
-use crate::clip::{Clip, Deadline, DecodeError};
+use crate::frame_table::{Deadline, DecodeError, FrameTable};
 use crate::quarantine::Quarantine;
 use crate::storage::{Source, Storage, StorageError, paths};
 
@@ -209,10 +209,11 @@ impl Scanner {
             cores
         }));
         let (mut batch, mut saved_at, mut rereading) = (Vec::new(), Instant::now(), Duration::ZERO);
-        while let Some(Reading { unread: Unread { source, named }, clip, took }) = readings.try_next().await?
+        while let Some(Reading { unread: Unread { source, named }, table, took }) =
+            readings.try_next().await?
         {
             let (path, stamp) = (source.path.clone(), source.stamp);
-            match &clip {
+            match &table {
                 // Leaving the file out would pass for a whole list.
                 Err(DecodeError::Storage(error @ StorageError::Failed(_))) => {
                     self.index.save(&batch).await?;
@@ -231,26 +232,26 @@ impl Scanner {
                 .get(&path)
                 .and_then(|known| Some((known.file.outcome.as_ref().ok()?, known.placement)));
             let mut inherited = None;
-            if let (Some((facts, placement)), Ok(clip)) = (before, &clip) {
+            if let (Some((facts, placement)), Ok(table)) = (before, &table) {
                 let is_longer =
                     self.known.get(&path).is_some_and(|known| stamp.bytes > known.file.source.stamp.bytes);
-                let only_grew = clip.content == facts.content
+                let only_grew = table.content == facts.content
                     || is_longer
                         && self
                             .index
-                            .clip(&path, facts)
+                            .table(&path, facts)
                             .await
-                            .is_ok_and(|earlier| clip.extends(&earlier, named.is_some()));
+                            .is_ok_and(|earlier| table.extends(&earlier, named.is_some()));
                 rereading += if is_longer { took } else { Duration::ZERO };
                 inherited = only_grew.then(|| (facts.version.clone(), placement));
             }
             let (version, placement) = inherited.unzip();
-            let outcome = clip.as_ref().map(|clip| {
-                Facts::of(clip, version.unwrap_or_else(|| clip.content.clone()), named.is_some())
+            let outcome = table.as_ref().map(|table| {
+                Facts::of(table, version.unwrap_or_else(|| table.content.clone()), named.is_some())
             });
             let file = Arc::new(File { outcome: outcome.map_err(ToString::to_string), source });
-            if clip.as_ref().err().is_none_or(DecodeError::is_final) {
-                batch.push((file.clone(), clip.ok(), placement.flatten()));
+            if table.as_ref().err().is_none_or(DecodeError::is_final) {
+                batch.push((file.clone(), table.ok(), placement.flatten()));
             }
             self.known.insert(path, Known { file, named, placement: placement.flatten() });
             if batch.len() == BATCH || saved_at.elapsed() > BATCH_TIME {
@@ -280,7 +281,7 @@ struct Unread {
 
 struct Reading {
     unread: Unread,
-    clip: Result<Clip, DecodeError>,
+    table: Result<FrameTable, DecodeError>,
     took: Duration,
 }
 
@@ -291,11 +292,11 @@ impl Unread {
             at: started + DEADLINE.mul_f64(1.0 + self.source.stamp.bytes as f64 / BYTES_PER_DEADLINE as f64),
             stop,
         };
-        let clip = if quarantine.holds(&identity) {
+        let table = if quarantine.holds(&identity) {
             Err(DecodeError::Unsupported(CRASHED.to_owned()))
         } else {
             quarantine.watching(&identity, || crate::decode::index(&self.source, &deadline))
         };
-        Reading { unread: self, clip, took: started.elapsed() }
+        Reading { unread: self, table, took: started.elapsed() }
     }
 }

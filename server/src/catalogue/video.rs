@@ -12,7 +12,7 @@ use jiff::Timestamp;
 use super::index::{Facts, File, Index};
 use super::placing::{Micros, Placement};
 use super::stills::Still;
-use crate::clip::Clip;
+use crate::frame_table::FrameTable;
 
 const SAMPLES_AT_ONCE: usize = 2000;
 
@@ -63,7 +63,7 @@ pub struct Sample {
 /// What a picture is made from.
 pub enum Negative {
     Still(Arc<Still>),
-    InFile(Arc<File>, Arc<Clip>),
+    InFile(Arc<File>, Arc<FrameTable>),
 }
 
 impl Segment {
@@ -212,24 +212,25 @@ impl Video {
             Address::Time(time) => segment.time_of(Seconds(0.0), origin).0 <= time.0 + 5e-7,
         };
         let segment = &segments[segments.partition_point(has_begun) - 1];
-        let clip = index.clip(&segment.file.source.path, segment.facts()).await?;
+        let table = index.table(&segment.file.source.path, segment.facts()).await?;
         let asked = FrameIndex(match address {
             Address::Number(number) => number.0 - segment.first_frame.0,
             Address::Time(time) => {
-                match clip.times.partition_point(|start| segment.time_of(*start, origin).0 <= time.0 + 5e-7) {
-                    after if after == clip.times.len() => return Err(self.nothing_at(time)),
+                match table.times.partition_point(|start| segment.time_of(*start, origin).0 <= time.0 + 5e-7)
+                {
+                    after if after == table.times.len() => return Err(self.nothing_at(time)),
                     after => after as u64 - 1,
                 }
             }
         });
-        let in_source = clip.cheap_frame_near(asked, leeway).unwrap_or(asked);
-        let is_steered = leeway.0 > 0 && clip.waypoints(in_source).any(|waypoint| waypoint == in_source);
-        let waypoints = if is_steered { clip.waypoints(in_source).collect() } else { Vec::new() };
+        let in_source = table.cheap_frame_near(asked, leeway).unwrap_or(asked);
+        let is_steered = leeway.0 > 0 && table.waypoints(in_source).any(|waypoint| waypoint == in_source);
+        let waypoints = if is_steered { table.waypoints(in_source).collect() } else { Vec::new() };
         Ok(Frame {
             number: FrameIndex(segment.first_frame.0 + in_source.0),
-            time: segment.time_of(clip.times[in_source.0 as usize], origin),
-            content: clip.content.clone(),
-            negative: Negative::InFile(segment.file.clone(), clip),
+            time: segment.time_of(table.times[in_source.0 as usize], origin),
+            content: table.content.clone(),
+            negative: Negative::InFile(segment.file.clone(), table),
             in_source,
             waypoints,
         })
@@ -278,12 +279,12 @@ impl Video {
         let is_before =
             |segment: &Segment, time: Seconds| self.info.instant(segment.time_of(time, origin)) < from;
         for segment in &segments[segments.partition_point(|it| is_before(it, it.facts().timeline.end()))..] {
-            let clip = index.clip(&segment.file.source.path, segment.facts()).await?;
-            let first = clip.times.partition_point(|time| is_before(segment, *time));
-            let mut frames = (first..clip.packets.len())
-                .filter(|frame| !keyframes_only || clip.depth_of(FrameIndex(*frame as u64)) == 0)
-                .map(|frame| (segment.time_of(clip.times[frame], origin), frame));
-            let samples = spaced(&mut frames, &|_| Negative::InFile(segment.file.clone(), clip.clone()));
+            let table = index.table(&segment.file.source.path, segment.facts()).await?;
+            let first = table.times.partition_point(|time| is_before(segment, *time));
+            let mut frames = (first..table.packets.len())
+                .filter(|frame| !keyframes_only || table.depth_of(FrameIndex(*frame as u64)) == 0)
+                .map(|frame| (segment.time_of(table.times[frame], origin), frame));
+            let samples = spaced(&mut frames, &|_| Negative::InFile(segment.file.clone(), table.clone()));
             if !samples.is_empty() {
                 return Ok(samples);
             }

@@ -12,8 +12,8 @@ use super::archive::Stretch;
 use super::scene::Thumbnail;
 use super::watcher::Watcher;
 use crate::catalogue::{Negative, Sample};
-use crate::clip::Deadline;
 use crate::decode::Pass;
+use crate::frame_table::Deadline;
 use crate::quarantine::Quarantine;
 use crate::render;
 
@@ -68,8 +68,8 @@ impl Bench {
             Negative::Still(still) => {
                 DynamicImage::from(render::resize(still.picture()?, None, GRID)?).into_luma8()
             }
-            Negative::InFile(file, clip) => self.quarantine.watching(&file.source.identity(), || {
-                self.pass.luma(&file.source, clip, (*in_source, self.keyframes_only), GRID, &deadline)
+            Negative::InFile(file, table) => self.quarantine.watching(&file.source.identity(), || {
+                self.pass.luma(&file.source, table, (*in_source, self.keyframes_only), GRID, &deadline)
             })?,
         })
     }

@@ -3,10 +3,10 @@
 use framesift_proto::{Crop, FrameIndex, Size};
 use image::{GrayImage, RgbImage};
 
-use crate::clip::{Clip, Deadline, DecodeError};
+use crate::frame_table::{Deadline, DecodeError, FrameTable};
 use crate::storage::Source;
 
-pub fn index(_: &Source, _: &Deadline) -> Result<Clip, DecodeError> {
+pub fn index(_: &Source, _: &Deadline) -> Result<FrameTable, DecodeError> {
     Err(absent())
 }
 
@@ -17,7 +17,7 @@ impl Decoders {
     pub fn picture(
         &self,
         _: &Source,
-        _: &Clip,
+        _: &FrameTable,
         _: FrameIndex,
         _: Option<(Crop, Size)>,
         _: Size,
@@ -34,7 +34,7 @@ impl Pass {
     pub fn luma(
         &mut self,
         _: &Source,
-        _: &Clip,
+        _: &FrameTable,
         _: (FrameIndex, bool),
         _: Size,
         _: &Deadline,

@@ -11,7 +11,7 @@ use image::{DynamicImage, GrayImage, RgbImage};
 
 use super::planes::{self, Planes};
 use super::tone;
-use crate::clip::DecodeError;
+use crate::frame_table::DecodeError;
 use crate::render::{self, oriented};
 
 #[derive(Clone, Copy, PartialEq)]

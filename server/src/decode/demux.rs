@@ -8,7 +8,7 @@ use ffmpeg_next::format::stream::Disposition;
 use ffmpeg_next::{Dictionary, Error, Packet, Stream, codec, decoder, ffi, format, media};
 use framesift_proto::MAX_PIXELS;
 
-use crate::clip::{DecodeError, PacketIndex, Place};
+use crate::frame_table::{DecodeError, PacketIndex, Place};
 use crate::storage::{Source, Steering};
 
 /// Containers and raw streams of video. Playlists and the like are absent, since they open other

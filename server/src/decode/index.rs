@@ -8,7 +8,7 @@ use super::bitstream::Survey;
 use super::demux::Demuxer;
 use super::order::{self, PacketFacts};
 use super::reader::Reader;
-use crate::clip::{Clip, Deadline, DecodeError, Place};
+use crate::frame_table::{Deadline, DecodeError, FrameTable, Place};
 use crate::render::oriented;
 use crate::storage::Source;
 
@@ -19,7 +19,7 @@ const OPENING_PACKETS: usize = 12;
 
 /// Most files say enough in their packets, and only their first pictures are decoded. Any other is
 /// decoded whole. It blocks.
-pub fn index(source: &Source, deadline: &Deadline) -> Result<Clip, DecodeError> {
+pub fn index(source: &Source, deadline: &Deadline) -> Result<FrameTable, DecodeError> {
     let mut demuxer = Demuxer::open(source)?;
     let (mut packets, mut checksums, mut survey) =
         (Vec::new(), Vec::new(), Survey::new(demuxer.stream().parameters().id()));
@@ -78,7 +78,7 @@ pub fn index(source: &Source, deadline: &Deadline) -> Result<Clip, DecodeError> 
     let orientation = orientation.to_exif();
     let identity = postcard::to_stdvec(&(&checksums, &frames, &times, size, orientation, &entrances))
         .map_err(std::io::Error::other)?;
-    Ok(Clip {
+    Ok(FrameTable {
         content: Version::of(&identity),
         size,
         orientation,

@@ -20,7 +20,7 @@ pub use index::index;
 pub use pass::Pass;
 pub use pool::Decoders;
 
-use crate::clip::DecodeError;
+use crate::frame_table::DecodeError;
 
 /// No codec holds a picture back for more packets than this.
 const MAX_DELAY: u32 = 64;

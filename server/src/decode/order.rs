@@ -3,7 +3,7 @@
 use framesift_proto::{FrameIndex, Seconds};
 
 use super::MAX_DELAY;
-use crate::clip::{Entrance, PacketIndex, Place};
+use crate::frame_table::{Entrance, PacketIndex, Place};
 
 /// What the container says about a packet.
 #[derive(Clone, Copy, Debug, Default)]

@@ -5,7 +5,7 @@ use image::GrayImage;
 
 use super::convert::Converter;
 use super::reader::Reader;
-use crate::clip::{Clip, Deadline, DecodeError};
+use crate::frame_table::{Deadline, DecodeError, FrameTable};
 use crate::storage::Source;
 
 /// Each miss costs a decode from the keyframe, so after this many the rest of the GOP is not tried.
@@ -25,29 +25,29 @@ impl Pass {
     pub fn luma(
         &mut self,
         source: &Source,
-        clip: &Clip,
+        table: &FrameTable,
         (frame, is_alone): (FrameIndex, bool),
         grid: Size,
         deadline: &Deadline,
     ) -> Result<GrayImage, DecodeError> {
-        let entrance = clip.entrance_for(frame);
-        self.open.take_if(|(content, _)| *content != clip.content);
+        let entrance = table.entrance_for(frame);
+        self.open.take_if(|(content, _)| *content != table.content);
         let misses = if self.open.is_some() && self.misses.0 == entrance { self.misses.1 } else { 0 };
         if misses == MOST_MISSES {
             return Err(DecodeError::Damaged);
         }
         let open = self.open.take();
         let (content, mut reader) =
-            open.map_or_else(|| Reader::open(source).map(|it| (clip.content.clone(), it)), Ok)?;
+            open.map_or_else(|| Reader::open(source).map(|it| (table.content.clone(), it)), Ok)?;
         let picture = if is_alone {
-            Some(reader.picture(source, clip, frame, deadline)?)
+            Some(reader.picture(source, table, frame, deadline)?)
         } else {
-            reader.read_on(source, clip, frame, deadline)?
+            reader.read_on(source, table, frame, deadline)?
         };
         (self.open, self.misses) =
             (Some((content, reader)), (entrance, misses + u32::from(picture.is_none())));
         let picture = picture.ok_or(DecodeError::Damaged)?;
 
-        self.converter.upright_luma(&picture, clip.orientation, grid)
+        self.converter.upright_luma(&picture, table.orientation, grid)
     }
 }

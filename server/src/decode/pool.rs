@@ -11,7 +11,7 @@ use moka::sync::Cache;
 
 use super::convert::Converter;
 use super::reader::Reader;
-use crate::clip::{Clip, Deadline, DecodeError};
+use crate::frame_table::{Deadline, DecodeError, FrameTable};
 use crate::storage::Source;
 
 /// A decoder holds about ten pictures, so this is some 150 MB: four decoders at 1080p.
@@ -32,7 +32,7 @@ pub struct Decoders {
 
 struct Warm {
     /// The file's identity, and its content.
-    clip: (Version, Version),
+    file: (Version, Version),
     pixels: u64,
     reader: Reader,
     converter: Converter,
@@ -46,12 +46,12 @@ struct Visits {
 
 impl Visits {
     /// Returns how far `frame` is from the nearest that was asked for before.
-    fn add(&mut self, clip: &Clip, FrameIndex(frame): FrameIndex) -> Option<u64> {
+    fn add(&mut self, table: &FrameTable, FrameIndex(frame): FrameIndex) -> Option<u64> {
         if self.count == MAX_VISITS {
             *self = Self::default();
         }
         self.count += 1;
-        let frames = self.frames.entry(clip.content.clone()).or_default();
+        let frames = self.frames.entry(table.content.clone()).or_default();
         frames.insert(frame);
         let neighbours =
             frames.range(..frame).next_back().into_iter().chain(frames.range(frame + 1..).next());
@@ -76,7 +76,7 @@ impl Decoders {
     pub fn picture(
         &self,
         source: &Source,
-        clip: &Clip,
+        table: &FrameTable,
         frame: FrameIndex,
         crop: Option<(Crop, Size)>,
         size: Size,
@@ -86,16 +86,17 @@ impl Decoders {
             .visits
             .lock()
             .unwrap_or_else(PoisonError::into_inner)
-            .add(clip, frame)
+            .add(table, frame)
             .filter(|_| crop.is_none());
-        if let Some(copy) = self.copies.get(&(clip.content.clone(), frame, size)).filter(|_| crop.is_none()) {
+        if let Some(copy) = self.copies.get(&(table.content.clone(), frame, size)).filter(|_| crop.is_none())
+        {
             return Ok(copy);
         }
-        let mut warm = match self.take(source, clip, frame) {
+        let mut warm = match self.take(source, table, frame) {
             Some(warm) => warm,
             None => Warm {
-                clip: (source.identity(), clip.content.clone()),
-                pixels: clip.size.pixels(),
+                file: (source.identity(), table.content.clone()),
+                pixels: table.size.pixels(),
                 reader: Reader::open(source)?,
                 converter: Converter::default(),
             },
@@ -103,15 +104,15 @@ impl Decoders {
 
         // A bisection goes on within half its last step. Copying those frames costs about two packets
         // each, which pays only where getting here again would cost more.
-        let way = u64::from(warm.reader.distance_to(clip, frame).unwrap_or_else(|| clip.depth_of(frame)));
+        let way = u64::from(warm.reader.distance_to(table, frame).unwrap_or_else(|| table.depth_of(frame)));
         let worth_it = |step: &u64| *step <= CLOSING_IN && 3 * step < way && size.pixels() <= MAX_COPY_PIXELS;
         let reach = nearest.filter(worth_it).unwrap_or(0) / 2;
         let mut asked = Err(DecodeError::Damaged);
-        for each in (frame.0.saturating_sub(reach)..=(frame.0 + reach).min(clip.packets.len() as u64 - 1))
+        for each in (frame.0.saturating_sub(reach)..=(frame.0 + reach).min(table.packets.len() as u64 - 1))
             .map(FrameIndex)
         {
-            let picture = match warm.reader.picture(source, clip, each, deadline) {
-                Ok(decoded) => warm.converter.upright_rgb(&decoded, clip.orientation, crop, size)?,
+            let picture = match warm.reader.picture(source, table, each, deadline) {
+                Ok(decoded) => warm.converter.upright_rgb(&decoded, table.orientation, crop, size)?,
                 Err(DecodeError::Damaged) => continue,
                 // The reader is in no known state, and is dropped.
                 Err(error) => return asked.or(Err(error)),
@@ -119,20 +120,20 @@ impl Decoders {
             if each == frame {
                 asked = Ok(picture)
             } else {
-                self.copies.insert((clip.content.clone(), each, size), picture)
+                self.copies.insert((table.content.clone(), each, size), picture)
             }
         }
         self.put(warm);
         asked
     }
 
-    /// The clip's decoder that is nearest before `frame`, or else its least recently used.
-    fn take(&self, source: &Source, clip: &Clip, frame: FrameIndex) -> Option<Warm> {
+    /// The file's decoder that is nearest before `frame`, or else its least recently used.
+    fn take(&self, source: &Source, table: &FrameTable, frame: FrameIndex) -> Option<Warm> {
         let mut idle = self.idle.lock().unwrap_or_else(PoisonError::into_inner);
-        let wanted = (source.identity(), clip.content.clone());
+        let wanted = (source.identity(), table.content.clone());
         let (nearest, _) = (idle.iter().enumerate())
-            .filter(|(_, warm)| warm.clip == wanted)
-            .min_by_key(|(_, warm)| warm.reader.distance_to(clip, frame).unwrap_or(u32::MAX))?;
+            .filter(|(_, warm)| warm.file == wanted)
+            .min_by_key(|(_, warm)| warm.reader.distance_to(table, frame).unwrap_or(u32::MAX))?;
         Some(idle.remove(nearest))
     }
 

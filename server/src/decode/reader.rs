@@ -6,7 +6,7 @@ use framesift_proto::FrameIndex;
 
 use super::MAX_DELAY;
 use super::demux::Demuxer;
-use crate::clip::{Clip, Deadline, DecodeError, PacketIndex, Place};
+use crate::frame_table::{Deadline, DecodeError, FrameTable, PacketIndex, Place};
 use crate::storage::Source;
 
 /// This close to its keyframe, a picture is drained from the decoder instead of being pushed out by
@@ -88,34 +88,34 @@ impl Reader {
     }
 
     /// How many packets lie between here and `frame`, if going on from here is no worse than seeking.
-    pub fn distance_to(&self, clip: &Clip, frame: FrameIndex) -> Option<u32> {
-        let entrance = clip.entrance_for(frame);
-        let on_the_way = self.entered? <= entrance && clip.entrances[entrance].packet <= self.next;
+    pub fn distance_to(&self, table: &FrameTable, frame: FrameIndex) -> Option<u32> {
+        let entrance = table.entrance_for(frame);
+        let on_the_way = self.entered? <= entrance && table.entrances[entrance].packet <= self.next;
         let is_ahead = self
             .last_frame
-            .map_or(self.next.0 == 0, |last| last < frame && clip.packet_of(last) != clip.packet_of(frame));
+            .map_or(self.next.0 == 0, |last| last < frame && table.packet_of(last) != table.packet_of(frame));
         let is_sound = !self.met_damage || self.entered == Some(entrance);
-        (on_the_way && is_ahead && is_sound).then(|| clip.packet_of(frame).0.saturating_sub(self.next.0))
+        (on_the_way && is_ahead && is_sound).then(|| table.packet_of(frame).0.saturating_sub(self.next.0))
     }
 
     pub fn picture(
         &mut self,
         source: &Source,
-        clip: &Clip,
+        table: &FrameTable,
         frame: FrameIndex,
         deadline: &Deadline,
     ) -> Result<frame::Video, DecodeError> {
-        let entrance = clip.entrance_for(frame);
-        self.demuxer.expect(clip.packet_of(frame));
-        if self.distance_to(clip, frame).is_none() {
-            self.enter(source, clip, entrance, deadline)?;
+        let entrance = table.entrance_for(frame);
+        self.demuxer.expect(table.packet_of(frame));
+        if self.distance_to(table, frame).is_none() {
+            self.enter(source, table, entrance, deadline)?;
         }
-        let mut picture = self.decode_until(clip, frame, Haste::SkipAndDrain, deadline)?;
+        let mut picture = self.decode_until(table, frame, Haste::SkipAndDrain, deadline)?;
         if picture.is_none() || self.met_damage {
             // A keyframe may only begin a gradual refresh, and damage is concealed with earlier
             // pictures. So do as a straight decode does, from further back and skipping nothing.
-            self.enter(source, clip, entrance.saturating_sub(1), deadline)?;
-            picture = self.decode_until(clip, frame, Haste::None, deadline)?;
+            self.enter(source, table, entrance.saturating_sub(1), deadline)?;
+            picture = self.decode_until(table, frame, Haste::None, deadline)?;
         }
         self.last_frame = picture.as_ref().map(|_| frame);
         picture.filter(|picture| !is_damaged(picture)).ok_or(DecodeError::Damaged)
@@ -125,32 +125,32 @@ impl Reader {
     pub fn read_on(
         &mut self,
         source: &Source,
-        clip: &Clip,
+        table: &FrameTable,
         frame: FrameIndex,
         deadline: &Deadline,
     ) -> Result<Option<frame::Video>, DecodeError> {
-        if self.distance_to(clip, frame).is_none() {
-            self.enter(source, clip, clip.entrance_for(frame), deadline)?;
+        if self.distance_to(table, frame).is_none() {
+            self.enter(source, table, table.entrance_for(frame), deadline)?;
         }
-        let picture = self.decode_until(clip, frame, Haste::Skip, deadline)?;
+        let picture = self.decode_until(table, frame, Haste::Skip, deadline)?;
         self.last_frame = picture.as_ref().map(|_| frame);
         Ok(picture)
     }
 
     fn decode_until(
         &mut self,
-        clip: &Clip,
+        table: &FrameTable,
         frame: FrameIndex,
         haste: Haste,
         deadline: &Deadline,
     ) -> Result<Option<frame::Video>, DecodeError> {
-        let target = clip.packet_of(frame);
+        let target = table.packet_of(frame);
         // A packet seldom holds several pictures.
         let mut earlier =
-            clip.packets[..frame.0 as usize].iter().rev().take_while(|packet| **packet == target).count();
-        let hurry = clip.may_skip && haste != Haste::None;
+            table.packets[..frame.0 as usize].iter().rev().take_while(|packet| **packet == target).count();
+        let hurry = table.may_skip && haste != Haste::None;
         let drain =
-            hurry && haste == Haste::SkipAndDrain && self.reorders() && clip.depth_of(frame) < DRAIN_WITHIN;
+            hurry && haste == Haste::SkipAndDrain && self.reorders() && table.depth_of(frame) < DRAIN_WITHIN;
         while self.next.0 <= target.0.saturating_add(MAX_DELAY) {
             deadline.check()?;
             match self.receive() {
@@ -161,7 +161,7 @@ impl Reader {
                 Received::Hungry if drain && self.next > target => self.finish(),
                 Received::Hungry => {
                     // Later frames stay in the decoder, for whoever reads on.
-                    let to_come = clip.packets[frame.0 as usize..]
+                    let to_come = table.packets[frame.0 as usize..]
                         .iter()
                         .take(MAX_DELAY as usize)
                         .any(|packet| *packet == self.next);
@@ -170,7 +170,7 @@ impl Reader {
                     } else {
                         Discard::Default
                     });
-                    self.feed(&clip.checksums)?;
+                    self.feed(&table.checksums)?;
                 }
                 Received::Ended => break,
             }
@@ -182,43 +182,43 @@ impl Reader {
     fn enter(
         &mut self,
         source: &Source,
-        clip: &Clip,
+        table: &FrameTable,
         entrance: usize,
         deadline: &Deadline,
     ) -> Result<(), DecodeError> {
-        let goal = clip.entrances[entrance].packet;
+        let goal = table.entrances[entrance].packet;
         // Old builds of x264 wrote 4:4:4 wrongly. libav makes up for that only once it has seen their
         // version, which is in the first packet alone.
         if self.next.0 == 0 && self.decoder.profile() == Profile::H264(H264::High444Predictive) {
-            self.feed(&clip.checksums)?;
+            self.feed(&table.checksums)?;
         }
         // Some demuxers land late, so the entrance before is tried too. Opening the file again always works.
-        let landed = (entrance.saturating_sub(1)..=entrance).rev().any(|aim| self.seek(clip, aim, goal));
+        let landed = (entrance.saturating_sub(1)..=entrance).rev().any(|aim| self.seek(table, aim, goal));
         if !landed {
             (self.demuxer, self.next, self.ahead) = (Demuxer::open(source)?, PacketIndex(0), None);
         }
         self.decoder.flush();
         while self.next < goal {
             deadline.check()?;
-            self.read(&clip.checksums)?;
+            self.read(&table.checksums)?;
         }
         (self.entered, self.last_out, self.met_damage) = (Some(entrance), None, false);
         Ok(())
     }
 
     /// Whether seeking to entrance `aim` led to an entrance no later than `goal`.
-    fn seek(&mut self, clip: &Clip, aim: usize, goal: PacketIndex) -> bool {
-        if !self.demuxer.seek(clip.entrances[aim].place) {
+    fn seek(&mut self, table: &FrameTable, aim: usize, goal: PacketIndex) -> bool {
+        if !self.demuxer.seek(table.entrances[aim].place) {
             return false;
         }
-        let nearby = &clip.entrances[aim.saturating_sub(2)..clip.entrances.len().min(aim + 3)];
+        let nearby = &table.entrances[aim.saturating_sub(2)..table.entrances.len().min(aim + 3)];
         let reach = nearby.last().map_or(0, |last| last.packet.0 - nearby[0].packet.0);
         for _ in 0..=reach {
             let Ok(Some(packet)) = self.demuxer.next_packet() else { break };
             let (place, checksum) = (Place::of(&packet), self.demuxer.checksum(&packet));
             if let Some(found) = nearby
                 .iter()
-                .find(|it| it.place.is_same(place) && clip.checksums[it.packet.0 as usize] == checksum)
+                .find(|it| it.place.is_same(place) && table.checksums[it.packet.0 as usize] == checksum)
             {
                 (self.next, self.ahead) = (found.packet, Some(packet));
                 return found.packet <= goal;

@@ -102,7 +102,7 @@ pub struct Entrance {
 }
 
 #[derive(Debug, Serialize, Deserialize)]
-pub struct Clip {
+pub struct FrameTable {
     /// Follows from the content alone.
     pub content: Version,
     /// Of the first picture: upright, in square pixels.
@@ -121,7 +121,7 @@ pub struct Clip {
     pub may_skip: bool,
 }
 
-impl Clip {
+impl FrameTable {
     pub fn keyframes(&self) -> impl Iterator<Item = FrameIndex> {
         self.entrances.iter().filter(|entrance| self.is_shown(entrance)).map(|entrance| entrance.first_frame)
     }
