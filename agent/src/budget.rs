@@ -5,6 +5,7 @@ use std::str::FromStr;
 use std::time::Duration;
 
 use framesift_proto::{ByteCount, FrameCount, Limit, Share};
+use tokio::time::Instant;
 
 const DEFAULT_SHARE: Share = Share(0.1);
 /// A tenth of a short clip is too few frames to say anything.
@@ -35,6 +36,11 @@ impl Budget {
             Self::Bytes(bytes) => Some(bytes),
             Self::Share(_) | Self::Frames(_) | Self::Time(_) => None,
         }
+    }
+
+    /// If it starts now.
+    pub fn deadline(self) -> Option<Instant> {
+        if let Self::Time(time) = self { Some(Instant::now() + time) } else { None }
     }
 
     pub fn limit(self, footage: FrameCount) -> Limit {

@@ -15,7 +15,7 @@ use crate::link::LinkError;
 use crate::scorer::{Gone, Loading, SCORED_AT_ONCE, Shot};
 use crate::search::{Eyes, Room, Sight};
 use crate::site::{Site, Unreached};
-use crate::store::{Held, Store};
+use crate::store::{Held, Store, Stored};
 
 /// After this many damaged or missing frames in a row a video is given up, since each refusal costs bytes.
 const MAX_DAMAGED: u32 = 20;
@@ -50,11 +50,22 @@ pub struct Terms {
     pub at_once: Option<NonZero<usize>>,
 }
 
+/// A stored look that has been scored.
+#[derive(Clone, Copy)]
+pub struct Seen {
+    pub request: Request,
+    pub stored: Stored,
+    pub score: Score,
+    /// The user's, on the page.
+    pub verdict: Option<bool>,
+}
+
 #[derive(Default)]
 pub struct Receipts {
     /// In the order in which they came.
     pub bought: Vec<Request>,
-    pub scored: Vec<(Request, Score)>,
+    /// Those that were `recalled` from the store come first.
+    pub seen: Vec<Seen>,
     pub recalled: FrameCount,
     pub unreached: Vec<Unreached>,
 }
@@ -88,13 +99,15 @@ impl<'a> Buyer<'a> {
         for (at, video) in self.videos.iter().enumerate() {
             let score = async |Held { frame, view, stored }| {
                 let shot = Shot { stored: Some(stored), picture: None, shape: video.framing.shape(view) };
-                (Request { video: at, frame, view }, self.score(shot).await)
+                (Request { video: at, frame, view }, stored, self.score(shot).await)
             };
             let mut scores = stream::iter(self.store.looks(video).await?).map(score).buffered(SCORED_AT_ONCE);
-            while let Some((request, score)) = scores.next().await {
+            while let Some((request, stored, score)) = scores.next().await {
                 if !score.as_ref().is_err_and(anyhow::Error::is::<Gone>) {
-                    policy.observe(request, score?);
-                    self.receipts.borrow_mut().recalled += FrameCount(1);
+                    let (score, mut receipts) = (score?, self.receipts.borrow_mut());
+                    policy.observe(request, score);
+                    receipts.seen.push(Seen { request, stored, score, verdict: None });
+                    receipts.recalled += FrameCount(1);
                 }
             }
         }
@@ -193,7 +206,8 @@ impl Eyes for Buyer<'_> {
             shape: video.framing.shape(request.view),
         };
         let score = self.score(shot).await?;
-        self.receipts.borrow_mut().scored.push((Request { frame: bought.frame, ..request }, score));
+        let request = Request { frame: bought.frame, ..request };
+        self.receipts.borrow_mut().seen.push(Seen { request, stored, score, verdict: None });
         Ok(Sight::Seen { frame: bought.frame, score, price })
     }
 

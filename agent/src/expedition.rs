@@ -1,24 +1,25 @@
 //! One search over all its sites. Each is listed, tracked and looked at by itself, at its link's own pace,
 //! and they share the budget and the scorer.
 
+use std::convert::Infallible;
+use std::ops::Range;
 use std::time::Duration;
 
 use framesift_belief::{Belief, Joined, Policy, Request};
 use framesift_proto::FrameCount;
 use futures_util::future::{MaybeDone, maybe_done};
 use futures_util::stream::{FuturesUnordered, StreamExt, TryStreamExt};
-use tokio::time::{Instant, timeout};
+use tokio::time::{Instant, sleep_until, timeout};
 use tokio_util::sync::CancellationToken;
 
-use crate::buyer::{Buyer, Receipts};
+use crate::buyer::{Buyer, Receipts, Seen};
 use crate::fleet::{Fleet, Share};
 use crate::footage::{Video, Window};
-use crate::link::{Account, Journal, LinkError};
-use crate::report::Progress;
+use crate::link::{Account, Journal};
 use crate::scorer::{Loading, Question};
 use crate::search::{self, Stopped};
 use crate::site::{Skipped, Unreached};
-use crate::sources::{Listed, Sources};
+use crate::sources::{Listed, Sources, Unlisted};
 use crate::stock::Stock;
 use crate::store::Store;
 use crate::strategy::{Coverage, Plan, Strategy};
@@ -35,11 +36,22 @@ pub struct Expedition<'a> {
     pub scorer: Loading,
     pub store: &'a Store,
     pub journal: Option<&'a Journal>,
-    pub progress: Progress<'a>,
+    /// Told whenever a site's belief may have changed.
+    pub onlooker: &'a dyn Fn(Standing),
     pub deadline: Option<Instant>,
     /// Ends the buying. `impatience` also cuts the closing short, and leaves the figures as they are known here.
     pub halt: CancellationToken,
     pub impatience: CancellationToken,
+}
+
+/// One site's search, as far as it has got.
+#[expect(dead_code)]
+pub struct Standing<'a> {
+    pub site: usize,
+    pub videos: &'a [Video],
+    pub coverage: &'a [Coverage],
+    pub policy: &'a dyn Policy,
+    pub seen: &'a [Seen],
 }
 
 /// What came of one site, or of all in order.
@@ -50,6 +62,7 @@ pub struct Findings {
     /// Each with how many of the videos are its own.
     policies: Vec<(Box<dyn Policy>, usize)>,
     pub bought: Vec<Request>,
+    pub seen: Vec<Seen>,
     pub recalled: FrameCount,
     pub accounts: Vec<Option<Account>>,
     pub skipped: Vec<Skipped>,
@@ -64,11 +77,31 @@ impl Expedition<'_> {
         &self,
         inspect: Option<impl FnOnce(&[&Video]) -> anyhow::Result<()>>,
     ) -> anyhow::Result<Findings> {
+        tokio::select! {
+            findings = self.search_all(inspect) => findings,
+            never = self.halt_at_deadline() => match never {},
+            never = self.fleet.watch(self.sources.patience.is_some()) => match never {},
+        }
+    }
+
+    async fn halt_at_deadline(&self) -> Infallible {
+        if let Some(deadline) = self.deadline {
+            sleep_until(deadline).await;
+            self.halt.cancel();
+            self.impatience.cancel();
+        }
+        std::future::pending().await
+    }
+
+    async fn search_all(
+        &self,
+        inspect: Option<impl FnOnce(&[&Video]) -> anyhow::Result<()>>,
+    ) -> anyhow::Result<Findings> {
         let mut stocks: Vec<_> =
             (0..self.fleet.sites.len()).map(|at| Box::pin(maybe_done(self.take_stock(at)))).collect();
         {
             let mut listing: FuturesUnordered<_> = stocks.iter_mut().collect();
-            while (inspect.is_some() || !self.fleet.has_footage()) && listing.next().await.is_some() {}
+            while (inspect.is_some() || self.fleet.footage().0 == 0) && listing.next().await.is_some() {}
             timeout(GATHERING, listing.count()).await.ok();
         }
         let mut at_hand = Vec::new();
@@ -112,7 +145,7 @@ impl Expedition<'_> {
             self.halt.run_until_cancelled(taking).await.unwrap_or_else(|| Ok(Stock::too_late()))?;
         match (&stock.listed.failure, self.journal) {
             (None, Some(journal)) => journal.set_listing(at, &stock.summary()),
-            (Some(LinkError::Spent), Some(journal)) => {
+            (Some(Unlisted::Spent), Some(journal)) => {
                 stock = Stock::recalled(&journal.listings[at], &self.fleet.sites[at], self.window)
                     .unwrap_or(stock);
             }
@@ -139,7 +172,7 @@ impl Expedition<'_> {
         let Some(Plan { mut policy, coverage, left_out }) =
             self.halt.run_until_cancelled(planning).await.transpose()?
         else {
-            findings.unreached.push(site.unreached(Stock::TOO_LATE));
+            findings.unreached.push(site.unreached(Unlisted::TooLate));
             findings.stops.push(Stopped::Budget);
             return Ok(findings);
         };
@@ -147,26 +180,39 @@ impl Expedition<'_> {
         let buyer = Buyer::new(self.fleet, site, &videos, self.scorer.clone(), self.store, terms);
         let searching = async {
             buyer.recall(policy.as_mut()).await?;
-            let show = |policy: &dyn Policy| self.progress.show(at, &videos, policy);
+            let show = |policy: &dyn Policy| {
+                let seen = &buyer.receipts.borrow().seen;
+                (self.onlooker)(Standing { site: at, videos: &videos, coverage: &coverage, policy, seen });
+            };
+            show(policy.as_ref());
             search::run(policy.as_mut(), &buyer, &Share(self.fleet, at), show).await
         };
         let stopped = self.halt.run_until_cancelled(searching).await.unwrap_or_else(|| {
             findings.unreached.extend(site.link.trouble().map(|trouble| site.unreached(trouble)));
             Ok(Stopped::Budget)
         })?;
-        let Receipts { bought, scored, recalled, unreached } = buyer.receipts.take();
+        let Receipts { bought, seen, recalled, unreached } = buyer.receipts.take();
         // Answers may have been waiting behind one that never came.
-        scored.into_iter().for_each(|(request, score)| policy.observe(request, score));
+        seen[recalled.0 as usize..].iter().for_each(|seen| policy.observe(seen.request, seen.score));
         policy.conclude();
         findings.unreached.extend(left_out.into_iter().chain(unreached));
         let (policies, stops) = (vec![(policy, videos.len())], vec![stopped]);
-        Ok(Findings { videos, coverage, policies, bought, recalled, stops, ..findings })
+        Ok(Findings { videos, coverage, policies, bought, seen, recalled, stops, ..findings })
     }
 }
 
 impl Findings {
     pub fn belief(&self) -> impl Belief {
         Joined::new(self.policies.iter().map(|(policy, videos)| (policy.belief(), *videos)))
+    }
+
+    /// Each site's, with the positions of its videos.
+    #[allow(dead_code)]
+    pub fn policies(&mut self) -> impl Iterator<Item = (&mut dyn Policy, Range<usize>)> {
+        self.policies.iter_mut().scan(0, |first, (policy, videos)| {
+            *first += *videos;
+            Some((policy.as_mut() as &mut dyn Policy, *first - *videos..*first))
+        })
     }
 
     pub fn stopped(&self) -> Stopped {
@@ -178,9 +224,9 @@ impl Findings {
 
     fn followed_by(mut self, next: Self) -> Self {
         let before = self.videos.len();
-        self.bought.extend(
-            next.bought.into_iter().map(|request| Request { video: before + request.video, ..request }),
-        );
+        let moved = |request: Request| Request { video: before + request.video, ..request };
+        self.bought.extend(next.bought.into_iter().map(moved));
+        self.seen.extend(next.seen.into_iter().map(|seen| Seen { request: moved(seen.request), ..seen }));
         self.videos.extend(next.videos);
         self.coverage.extend(next.coverage);
         self.policies.extend(next.policies);

@@ -5,15 +5,17 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use framesift_belief::Policy;
-use framesift_proto::{FrameCount, Limit, Seconds};
+use framesift_proto::{Cost, FrameCount, Limit, Seconds};
+use futures_util::future::join_all;
 use tokio::sync::Notify;
+use tokio_util::sync::CancellationToken;
 
 use crate::budget::Budget;
 use crate::footage::Video;
 use crate::link::Meter;
-use crate::purse::{Claim, Purse, Stage};
+use crate::purse::{Claim, Purse, Stage, listed_frames};
 use crate::search::{Funds, Turn};
-use crate::site::Site;
+use crate::site::{self, Site};
 
 /// Once nothing else is left to do, a site that has been down this long is given up.
 const LAST_PATIENCE: Duration = Duration::from_secs(15);
@@ -22,7 +24,7 @@ const WATCH_INTERVAL: Duration = Duration::from_millis(200);
 pub struct Fleet {
     pub sites: Vec<Arc<Site>>,
     pub meter: Meter,
-    budget: Budget,
+    pub budget: Budget,
     /// As each site has declared it.
     claims: RefCell<Vec<Claim>>,
     waiting: Vec<Cell<bool>>,
@@ -53,16 +55,17 @@ impl Fleet {
     }
 
     pub fn limit(&self) -> Limit {
-        self.purse().limit()
+        self.budget.limit(self.footage())
     }
 
-    /// How many frames the servers have charged.
-    pub fn charged(&self) -> FrameCount {
-        self.sites.iter().map(|site| site.link.charged().frames).sum()
+    /// The frames that the servers have charged, and the whole bill.
+    pub fn spent(&self) -> Cost {
+        Cost { frames: site::charged(&self.sites), bytes: self.meter.bill().total() }
     }
 
-    pub fn has_footage(&self) -> bool {
-        self.purse().frames().0 > 0
+    /// As far as it is listed.
+    pub fn footage(&self) -> FrameCount {
+        listed_frames(&self.claims.borrow())
     }
 
     pub fn on_listed(&self, site: usize, videos: &[Video]) {
@@ -71,10 +74,22 @@ impl Fleet {
     }
 
     pub fn on_done(&self, site: usize) {
-        let (frames, footage) = (self.sites[site].link.charged().frames, Some(Default::default()));
-        self.declare(site, |claim| {
-            *claim = Claim { frames, stage: Stage::Done, footage: claim.footage.or(footage), ..*claim }
-        });
+        let frames = self.sites[site].link.charged().frames;
+        self.declare(site, |claim| *claim = Claim { frames, stage: Stage::Done, ..*claim });
+    }
+
+    /// Closes the links that are still open, which completes the bill.
+    #[allow(dead_code)]
+    pub async fn hang_up(&self, impatience: &CancellationToken) {
+        let is_open = |(_, claim): &(_, &Claim)| claim.stage != Stage::Done;
+        let open: Vec<_> = self
+            .sites
+            .iter()
+            .zip(self.claims.borrow().iter())
+            .filter(is_open)
+            .map(|(site, _)| site)
+            .collect();
+        join_all(open.iter().map(|site| site.link.close(impatience.cancelled()))).await;
     }
 
     /// It never ends. Unless told to be `patient`, it gives up dead sites that alone keep the others' result waiting.

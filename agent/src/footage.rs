@@ -93,6 +93,11 @@ impl Video {
         (timeline.frames().0 > 0).then_some(Self { site, info, timeline, first_frame, framing })
     }
 
+    /// The same frames, as they are bought for people to look at.
+    pub fn sharp(&self) -> Self {
+        Self { framing: Framing::sharp(self.info.size()), ..self.clone() }
+    }
+
     pub fn frames(&self) -> FrameCount {
         self.timeline.frames()
     }

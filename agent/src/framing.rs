@@ -7,6 +7,8 @@ use framesift_proto::{Area, ByteCount, Crop, Look, Quality, Size};
 use framesift_vision::Picture;
 
 const USUAL: Size = Size { width: Picture::SIDE, height: Picture::SIDE };
+/// A picture for people fits in a square of this side.
+const SHARP_SIDE: u32 = 640;
 /// JPEG codes whole blocks of this many pixels a side, so a part of one costs as much.
 const BLOCK: f64 = 16.0;
 /// A crop shows this much more than its mover, as a share of its longer side, and a cell more on each side.
@@ -67,6 +69,20 @@ impl Framing {
             .map_err(|_| format!("{region} is empty or reaches outside the {picture} picture"))
     }
 
+    /// For people: the whole picture, in its true shape.
+    pub fn sharp(picture: Size) -> Self {
+        let longer = picture.width.max(picture.height).max(SHARP_SIDE);
+        let [width, height] =
+            [picture.width, picture.height].map(|side| (side * SHARP_SIDE).div_ceil(longer));
+        Self { picture, region: Crop { x: 0, y: 0, size: picture }, standard: Size { width, height } }
+    }
+
+    /// The width over the height of what a look shows.
+    pub fn aspect(self, view: View) -> f64 {
+        let shown = self.shown(view);
+        (1000.0 * f64::from(shown.width) / f64::from(shown.height)).round() / 1000.0
+    }
+
     pub fn area(self) -> Area {
         Area::of(self.region, self.picture)
     }
@@ -111,7 +127,11 @@ impl Framing {
     /// The shape in which the network is to see a look at one thing. A scene is squeezed to a square instead.
     pub fn shape(self, view: View) -> Option<Size> {
         let is_scene = matches!(view.detail, Detail::Standard | Detail::Wide);
-        (!is_scene).then(|| self.look(view).crop.map_or(self.picture, |crop| crop.size))
+        (!is_scene).then(|| self.shown(view))
+    }
+
+    fn shown(self, view: View) -> Size {
+        self.look(view).crop.map_or(self.picture, |crop| crop.size)
     }
 
     fn around(self, area: Area) -> Crop {

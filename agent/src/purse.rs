@@ -34,15 +34,19 @@ pub enum Stage {
     Done,
 }
 
+/// Of the footage that is listed so far.
+pub fn listed_frames(claims: &[Claim]) -> FrameCount {
+    claims.iter().filter_map(|claim| Some(claim.footage?.0)).sum()
+}
+
 pub struct Purse {
     pub budget: Budget,
     pub claims: Vec<Claim>,
 }
 
 impl Purse {
-    /// Of the footage that is listed so far.
     pub fn frames(&self) -> FrameCount {
-        self.claims.iter().filter_map(|claim| Some(claim.footage?.0)).sum()
+        listed_frames(&self.claims)
     }
 
     pub fn limit(&self) -> Limit {

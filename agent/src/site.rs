@@ -3,10 +3,11 @@
 use std::fmt;
 use std::net::Ipv4Addr;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Context;
-use framesift_proto::{ConnectString, Listing, Token};
+use framesift_proto::{ConnectString, FrameCount, Listing, Token};
 use framesift_server::{Config, DEFAULT_MAX_RATE, Footage, Layout, Server, State, Tls, Tracking};
 use tempfile::TempDir;
 
@@ -31,7 +32,16 @@ pub struct Site {
     /// Without any token.
     pub name: String,
     pub link: Link,
-    local: Option<(Server, TempDir)>,
+    way: Way,
+}
+
+/// All that another link to a site needs.
+#[derive(Clone)]
+struct Way {
+    server: ConnectString,
+    patience: Duration,
+    is_known: bool,
+    local: Option<Arc<(Server, TempDir)>>,
 }
 
 /// A source that could not be searched, or not to the end.
@@ -62,29 +72,39 @@ impl Site {
         meter: Meter,
         patience: Duration,
     ) -> anyhow::Result<Self> {
-        Ok(match origin {
+        let (name, way) = match origin {
             Origin::Server { server, saved_as } => {
                 let is_known = saved_as.is_some();
                 let name =
                     saved_as.unwrap_or_else(|| server.address.as_str().trim_end_matches('/').to_owned());
-                Self { name, link: Link::new(server, meter, patience, is_known), local: None }
+                (name, Way { server, patience, is_known, local: None })
             }
             Origin::Local(path) => {
                 let token = Token::from_entropy(rand::random());
-                let (server, state) = serve(&path, layout, &token).await?;
-                let connect = ConnectString { token: Some(token), ..server.connect_string().clone() };
-                let link = Link::new(connect, meter, patience, false);
-                Self { name: path.display().to_string(), link, local: Some((server, state)) }
+                let local = Arc::new(serve(&path, layout, &token).await?);
+                let server = ConnectString { token: Some(token), ..local.0.connect_string().clone() };
+                (path.display().to_string(), Way { server, patience, is_known: false, local: Some(local) })
             }
-        })
+        };
+        Ok(Self::reached(name, way, meter))
+    }
+
+    /// The same place, by a new link that is billed to `meter`.
+    #[allow(dead_code)]
+    pub fn again(&self, meter: Meter) -> Self {
+        Self::reached(self.name.clone(), self.way.clone(), meter)
+    }
+
+    fn reached(name: String, way: Way, meter: Meter) -> Self {
+        Self { name, link: Link::new(way.server.clone(), meter, way.patience, way.is_known), way }
     }
 
     pub fn is_local(&self) -> bool {
-        self.local.is_some()
+        self.way.local.is_some()
     }
 
     pub async fn list(&self) -> Result<Listing, LinkError> {
-        if let Some((server, _)) = &self.local {
+        if let Some((server, _)) = self.way.local.as_deref() {
             server.ready().await;
         }
         self.link.list().await
@@ -97,6 +117,11 @@ impl Site {
     pub fn skipped(&self, listing: &Listing) -> Vec<Skipped> {
         listing.skipped.iter().map(|file| Skipped { source: self.name.clone(), file: file.clone() }).collect()
     }
+}
+
+/// How many frames their servers have charged.
+pub fn charged(sites: &[Arc<Site>]) -> FrameCount {
+    sites.iter().map(|site| site.link.charged().frames).sum()
 }
 
 async fn serve(path: &Path, layout: &Layout, token: &Token) -> anyhow::Result<(Server, TempDir)> {

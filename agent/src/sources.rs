@@ -1,11 +1,12 @@
 //! From what the user names to sites, and to the videos that are wanted of them.
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, bail, ensure};
-use framesift_proto::{ConnectString, Listing};
+use framesift_proto::{ConnectString, Listing, VideoId};
 use framesift_server::Layout;
 use framesift_server::terminal::printable;
 use regex_lite::Regex;
@@ -18,7 +19,7 @@ const DEFAULT_PATIENCE: Duration = Duration::from_secs(120);
 /// Each look is weighed against every site's, and a local source has a whole server.
 const MAX_SOURCES: usize = 200;
 
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 pub struct Sources {
     /// A saved site's name, a server's connect string or URL, a folder or a file
     // Parsed later, since clap would repeat a bad one, token and all.
@@ -32,13 +33,33 @@ pub struct Sources {
     /// Seconds to keep trying a server that has stopped answering [default: 120, or 15 once the other sources are done]
     #[arg(long, value_name = "SECONDS")]
     pub patience: Option<u32>,
+    /// If there are any, only these videos, each with its site's name.
+    #[arg(skip)]
+    pub picked: HashSet<(String, VideoId)>,
+}
+
+/// Why a site's videos are not known.
+#[derive(Debug, thiserror::Error)]
+pub enum Unlisted {
+    #[error("the budget is too small even to list its videos")]
+    Spent,
+    #[error(transparent)]
+    Link(LinkError),
+    #[error("the time allowed ended before the search could begin")]
+    TooLate,
+}
+
+impl From<LinkError> for Unlisted {
+    fn from(error: LinkError) -> Self {
+        if matches!(error, LinkError::Spent) { Self::Spent } else { Self::Link(error) }
+    }
 }
 
 /// What a site has of what was asked for.
 #[derive(Default)]
 pub struct Listed {
     pub listing: Listing,
-    pub failure: Option<LinkError>,
+    pub failure: Option<Unlisted>,
     /// For each `--video`, whether it names anything here. Empty if that is not known.
     matches: Vec<bool>,
     some_names: Vec<String>,
@@ -92,7 +113,7 @@ impl Sources {
     pub async fn list(&self, site: &Site) -> anyhow::Result<Listed> {
         let mut listing = match site.list().await {
             Ok(listing) => listing,
-            Err(failure) => return Ok(Listed { failure: Some(failure), ..Listed::default() }),
+            Err(failure) => return Ok(Listed { failure: Some(failure.into()), ..Listed::default() }),
         };
         let patterns = self.videos.iter().map(|name| {
             let parts: Vec<_> = name.trim_end_matches('/').split('*').map(regex_lite::escape).collect();
@@ -104,8 +125,11 @@ impl Sources {
         let some_names = names().take(10).cloned().collect();
         let is_wanted =
             |name: &str| patterns.is_empty() || patterns.iter().any(|pattern| pattern.is_match(name));
-        listing.videos.retain(|video| is_wanted(&video.name));
-        listing.skipped.retain(|file| is_wanted(&file.name));
+        let is_picked = |id: &VideoId| self.picked.contains(&(site.name.clone(), id.clone()));
+        listing
+            .videos
+            .retain(|video| is_wanted(&video.name) && (self.picked.is_empty() || is_picked(&video.id)));
+        listing.skipped.retain(|file| is_wanted(&file.name) && self.picked.is_empty());
         Ok(Listed { listing, failure: None, matches, some_names })
     }
 
@@ -137,10 +161,7 @@ impl Sources {
 
 impl Listed {
     pub fn unreached(&self, site: &Site) -> Option<Unreached> {
-        self.failure.as_ref().map(|failure| match failure {
-            LinkError::Spent => site.unreached("the budget is too small even to list its videos"),
-            failure => site.unreached(failure),
-        })
+        self.failure.as_ref().map(|failure| site.unreached(failure))
     }
 
     pub fn warn_of_skipped(&self) {

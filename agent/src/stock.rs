@@ -10,8 +10,8 @@ use crate::budget::Budget;
 use crate::footage::{Video, Window};
 use crate::framing::Framing;
 use crate::link::{LinkError, Meter};
-use crate::site::{Site, Unreached};
-use crate::sources::{Listed, Sources};
+use crate::site::{self, Site, Unreached};
+use crate::sources::{Listed, Sources, Unlisted};
 
 /// Of sources that must all be reached.
 pub struct Footage {
@@ -30,22 +30,22 @@ pub struct Stock {
 }
 
 impl Stock {
-    pub const TOO_LATE: &str = "the time allowed ended before the search could begin";
-
     /// It spends on the listing and on timelines.
     pub async fn take(site: &Arc<Site>, sources: &Sources, window: Window) -> anyhow::Result<Self> {
         let mut stock = Self { listed: sources.list(site).await?, ..Self::default() };
-        for info in stock.listed.listing.videos.clone() {
-            let part = window.of(&info)?;
+        for info in &stock.listed.listing.videos {
+            let part = window.of(info)?;
             if part.is_empty() {
                 continue;
             }
             let framing = Framing::new(info.size(), window.region, window.standard)
                 .map_err(|why| anyhow!("--region {why} of {:?}", info.name))?;
-            match site.link.timeline(&info, part.clone()).await {
-                Ok(timeline) => stock.videos.extend(Video::new(site.clone(), info, &timeline, part, framing)),
+            match site.link.timeline(info, part.clone()).await {
+                Ok(timeline) => {
+                    stock.videos.extend(Video::new(site.clone(), info.clone(), &timeline, part, framing))
+                }
                 Err(error) if error.may_pass() || matches!(error, LinkError::Spent) => {
-                    stock.listed.failure = Some(error);
+                    stock.listed.failure = Some(error.into());
                     stock.videos.clear();
                     break;
                 }
@@ -76,7 +76,7 @@ impl Stock {
 
     pub fn too_late() -> Self {
         let mut stock = Self::default();
-        stock.listed.failure = Some(LinkError::Untrustworthy(Self::TOO_LATE.to_owned()));
+        stock.listed.failure = Some(Unlisted::TooLate);
         stock
     }
 
@@ -122,7 +122,7 @@ impl Footage {
 
     /// Says what was spent, where that was more than nothing.
     pub async fn hang_up(&self) {
-        let frames: FrameCount = self.sites.iter().map(|site| site.link.charged().frames).sum();
+        let frames = site::charged(&self.sites);
         join_all(self.sites.iter().map(|site| site.link.close(std::future::pending::<()>()))).await;
         if self.sites.iter().any(|site| !site.is_local()) {
             tracing::info!("Spent {frames} and {}.", self.meter.bill().total());

@@ -1,6 +1,7 @@
 //! From the user's options and budget to the policy that spends it.
 
 use std::num::NonZero;
+use std::ops::Range;
 use std::time::Duration;
 
 use anyhow::ensure;
@@ -47,17 +48,21 @@ pub struct Strategy {
 
 pub struct Plan {
     pub policy: Box<dyn Policy>,
-    /// For each video, what its change track covers.
+    /// One for each video.
     pub coverage: Vec<Coverage>,
     /// What `--moving` cannot search.
     pub left_out: Vec<Unreached>,
 }
 
-#[derive(Clone, Copy, Default, serde::Serialize)]
+/// What a video's change track covers.
+#[derive(Clone, Default, serde::Serialize)]
 pub struct Coverage {
     pub tracked_s: Seconds,
     /// The time between the pictures that the track compared.
     pub track_interval_s: Seconds,
+    /// When anything moved.
+    #[serde(skip)]
+    pub change: Vec<Range<Millis>>,
 }
 
 impl Strategy {
@@ -209,7 +214,10 @@ impl Coverage {
             video.timeline.window(first..end).recorded().0
         });
         let tracked_s = Seconds((video.timeline.recorded().0 - untracked.sum::<f64>()).max(0.0)).rounded();
+        let moving = track.movers.iter().map(|mover| mover.start()..mover.end());
+        let change = moving.chain(track.busy.iter().map(|busy| busy.during.clone())).collect();
         Self {
+            change: merged(change, Millis(0)),
             tracked_s,
             track_interval_s: if tracked_s.0 > 0.0 { track.interval_ms.seconds() } else { Seconds(0.0) },
         }

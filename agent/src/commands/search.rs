@@ -2,11 +2,10 @@ use std::cell::Cell;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use anyhow::{bail, ensure};
-use framesift_proto::{ByteCount, FrameCount, Limit, Size};
+use anyhow::ensure;
+use framesift_proto::{Cost, Size};
 use framesift_vision::{Backend, DeviceChoice, Network};
 use tokio::signal::unix::{SignalKind, signal};
-use tokio::time::{Instant, sleep_until};
 use tokio_util::sync::CancellationToken;
 
 use super::Exit;
@@ -17,7 +16,7 @@ use crate::footage::{Video, Window};
 use crate::labels::Truth;
 use crate::link::{Journal, Meter};
 use crate::report::plot::{self, MAX_PLOTTED_VIDEOS};
-use crate::report::{self, Format, Progress, Report, Spent, VideoReport};
+use crate::report::{self, Exhibit, Format, Progress, Report, html};
 use crate::scorer::{Question, Scorer};
 use crate::search::Stopped;
 use crate::site::Origin;
@@ -61,6 +60,9 @@ pub struct Arguments {
     strategy: Strategy,
     #[arg(long, value_enum, default_value_t)]
     format: Format,
+    /// Write one file for a browser, with timelines, best frames, the cost and what may have been missed
+    #[arg(long, value_name = "FILE.html")]
+    report: Option<PathBuf>,
     /// Draw each video's belief and the frames seen
     #[arg(long, value_name = "FILE.svg")]
     plot: Option<PathBuf>,
@@ -99,20 +101,19 @@ impl Arguments {
 
 pub async fn run(mut arguments: Arguments) -> anyhow::Result<Exit> {
     let budget = arguments.budget.unwrap_or_default();
-    let deadline = if let Budget::Time(time) = budget { Some(Instant::now() + time) } else { None };
-    let backend = Backend::choose(arguments.device)?;
+    let (deadline, backend) = (budget.deadline(), Backend::choose(arguments.device)?);
     let question = Arc::new(arguments.question(backend).await?);
     arguments.window.standard = if let Question::Model { size, .. } = *question { Some(size) } else { None };
     arguments.strategy.check()?;
     arguments.plot.as_deref().map(plot::check_path).transpose()?;
+    arguments.report.as_deref().map(|path| report::check_path(path, "--report", "html")).transpose()?;
     let (origins, store) = (arguments.sources.origins()?, Store::open(&crate::home::folder()?).await?);
     let scorer = Scorer::load(question.clone(), backend, store.clone()).await?;
     let journal = arguments.journal(&question, &origins)?;
     let meter = Meter::new(budget.bytes(), origins.len(), journal.clone());
     let fleet = Fleet::new(arguments.sources.sites(origins, &meter).await?, meter, budget);
-    let earlier = fleet.meter.bill().total();
+    let Cost { frames, bytes: earlier } = fleet.spent();
     if earlier.0 > 0 {
-        let frames = fleet.charged();
         tracing::info!(
             "Resuming this search, which has spent up to {frames} and {earlier} of its budget; --fresh starts anew."
         );
@@ -123,6 +124,7 @@ pub async fn run(mut arguments: Arguments) -> anyhow::Result<Exit> {
     let label = question
         .network()
         .map_or_else(|| question.name().to_owned(), |network| format!("{network} on {backend}"));
+    let progress = Progress::new(label, deadline, &fleet);
     let expedition = Expedition {
         fleet: &fleet,
         sources: &arguments.sources,
@@ -132,7 +134,7 @@ pub async fn run(mut arguments: Arguments) -> anyhow::Result<Exit> {
         scorer,
         store: &store,
         journal: journal.as_deref(),
-        progress: Progress::new(label, deadline, &fleet),
+        onlooker: &|standing| progress.show(standing),
         deadline,
         halt: CancellationToken::new(),
         impatience: CancellationToken::new(),
@@ -148,19 +150,23 @@ pub async fn run(mut arguments: Arguments) -> anyhow::Result<Exit> {
     let is_interrupted = Cell::new(false);
     let findings = tokio::select! {
         findings = expedition.run(arguments.plot.is_some().then_some(can_be_plotted)) => findings,
-        Err(error) = halt_in_time(&expedition, &is_interrupted) => Err(error.into()),
-        never = fleet.watch(arguments.sources.patience.is_some()) => match never {},
+        Err(error) = halt_at_signals(&expedition, &is_interrupted) => Err(error.into()),
     };
     drop(expedition);
+    drop(progress);
 
-    let outcome = findings.and_then(|findings| {
+    let outcome = async {
+        let findings = findings?;
         let stopped = if is_interrupted.get() { Stopped::Interrupted } else { findings.stopped() };
-        Ok((stopped, conclude(&arguments, &question, &fleet, &findings, stopped, earlier)?))
-    });
+        let mut report = Report::new(&question, &arguments.strategy, &fleet, &findings, stopped)?;
+        report.spent.earlier_bytes = earlier;
+        anyhow::Ok((stopped, conclude(&arguments, &question, &report, &findings, &store).await?))
+    }
+    .await;
     let is_over = match &outcome {
         Ok((stopped, _)) => matches!(stopped, Stopped::Budget | Stopped::Settled),
         // A mistyped option or token has not begun anything.
-        Err(_) => earlier.0 == 0 && fleet.charged().0 == 0,
+        Err(_) => earlier.0 == 0 && fleet.spent().frames.0 == 0,
     };
     journal.iter().filter(|_| is_over).for_each(|journal| journal.end());
     let (_, exit) = outcome?;
@@ -169,86 +175,45 @@ pub async fn run(mut arguments: Arguments) -> anyhow::Result<Exit> {
     Ok(exit)
 }
 
-/// At the deadline, or at Ctrl-C or SIGTERM. A second signal cuts the closing short.
-async fn halt_in_time(expedition: &Expedition<'_>, is_interrupted: &Cell<bool>) -> std::io::Result<()> {
+/// At Ctrl-C or SIGTERM. A second one cuts the closing short.
+async fn halt_at_signals(expedition: &Expedition<'_>, is_interrupted: &Cell<bool>) -> std::io::Result<()> {
     let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
-    let time_up = async || match expedition.deadline {
-        Some(deadline) => sleep_until(deadline).await,
-        None => std::future::pending().await,
-    };
     for stage in [&expedition.halt, &expedition.impatience] {
         tokio::select! {
-            _ = interrupt.recv() => is_interrupted.set(true),
-            _ = terminate.recv() => is_interrupted.set(true),
-            () = time_up() => {}
+            _ = interrupt.recv() => {}
+            _ = terminate.recv() => {}
         }
+        is_interrupted.set(true);
         stage.cancel();
     }
     Ok(())
 }
 
-/// Prints the result.
-fn conclude(
+/// Prints the result, and writes the files that were asked for.
+async fn conclude(
     arguments: &Arguments,
     question: &Question,
-    fleet: &Fleet,
+    report: &Report,
     findings: &Findings,
-    stopped: Stopped,
-    earlier: ByteCount,
+    store: &Store,
 ) -> anyhow::Result<Exit> {
-    let Findings { videos, coverage, unreached, .. } = findings;
-    let (belief, purse) = (findings.belief(), fleet.purse());
-    let reports: Vec<_> = videos
-        .iter()
-        .enumerate()
-        .map(|(at, video)| VideoReport::new(&belief, at, video, coverage[at]))
-        .collect();
-    // With --moving, a track that shows no mover is the whole answer.
-    let is_answered = arguments.strategy.moving
-        && unreached.is_empty()
-        && reports.iter().all(|video| video.longest_unseen.is_none());
-    let has_seen_nothing =
-        stopped != Stopped::Interrupted && reports.iter().all(|video| video.frames_seen.0 == 0);
-    if reports.is_empty() || (has_seen_nothing && !is_answered) {
-        match unreached.last() {
-            Some(lost) => bail!("{lost}"),
-            None => bail!("{}", nothing_seen(purse.budget, purse.limit(), purse.frames(), stopped)),
-        }
-    }
-    let accounts = fleet.sites.iter().map(AsRef::as_ref).zip(&findings.accounts);
-    let report = Report {
-        question: question.name().to_owned(),
-        videos: reports,
-        spent: Spent::new(fleet.meter.bill(), earlier, accounts, findings.recalled),
-        limit: purse.limit(),
-        stopped,
-        skipped: findings.skipped.clone(),
-        unreachable: unreached.clone(),
-    };
     report::print(&report.render(arguments.format)?)?;
     if matches!(arguments.format, Format::Csv | Format::Vtt) {
-        tracing::info!("{}", report.closing_lines());
+        tracing::info!("{}", report.closing());
     }
     report::warn_of(&report.unreachable);
     if let Some(path) = &arguments.plot {
+        let Findings { videos, bought, .. } = findings;
         let truth = arguments.truth(question, videos)?;
         let truth = truth.as_ref().map(|truth| truth.videos.as_slice());
-        plot::save(path, &plot::beliefs(question.name(), videos, &belief, &findings.bought, truth)?)?;
+        plot::save(path, &plot::beliefs(question.name(), videos, &findings.belief(), bought, truth)?)?;
+    }
+    if let Some(path) = &arguments.report {
+        plot::save(path, &html::render(&Exhibit::of_search(report, findings, store).await?, store).await?)?;
     }
     Ok(match report.videos.iter().any(|video| !video.ranges.is_empty()) {
         _ if !report.unreachable.is_empty() => Exit::Partial,
         true => Exit::Success,
         false => Exit::NothingFound,
     })
-}
-
-/// Looking at nothing must not read as finding nothing.
-fn nothing_seen(budget: Budget, limit: Limit, footage: FrameCount, stopped: Stopped) -> String {
-    match stopped {
-        Stopped::Budget if limit.bytes.is_none() && limit.frames.is_some() => {
-            format!("a budget of {budget} buys none of the {footage}")
-        }
-        Stopped::Budget => format!("a budget of {budget} is too small to buy a frame"),
-        _ => "no frame could be decoded".to_owned(),
-    }
 }

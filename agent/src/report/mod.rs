@@ -1,28 +1,40 @@
 //! What a search found and what it cost, and the forms in which that is printed.
 
+mod exhibit;
+pub mod html;
+mod lane;
 pub mod plot;
 mod progress;
 mod table;
 mod text;
 
+use std::path::Path;
+
+use anyhow::{anyhow, bail, ensure};
 use framesift_belief::{Belief, Summary};
 use framesift_proto::{ByteCount, FrameCount, FrameIndex, FrameRange, Limit, Seconds};
 use jiff::Timestamp;
 use serde::Serialize;
 
+pub use exhibit::{Closing, Exhibit};
 pub use framesift_server::terminal::{csv, grid, json, print, printable};
+pub use lane::Lane;
 pub use progress::{Progress, counter};
 pub use text::{clock, duration, local_time};
 
+use crate::expedition::Findings;
+use crate::fleet::Fleet;
 use crate::footage::Video;
 use crate::link::{Account, Bill};
+use crate::scorer::Question;
 use crate::search::Stopped;
 use crate::site::{Site, Skipped, Unreached};
-use crate::strategy::Coverage;
+use crate::strategy::{Coverage, Strategy};
 
 const STRIP_CELLS: u64 = 72;
 
-#[derive(Clone, Copy, Default, clap::ValueEnum)]
+#[derive(Clone, Copy, Default, clap::ValueEnum, serde::Deserialize)]
+#[serde(rename_all = "lowercase")]
 pub enum Format {
     #[default]
     Table,
@@ -84,6 +96,11 @@ pub struct Range {
     pub best_frame: FrameIndex,
 }
 
+/// Rounded down, so that nothing is ever called certain.
+fn confidence(probability: f64) -> f64 {
+    (probability.min(0.999) * 1000.0).floor() / 1000.0
+}
+
 impl VideoReport {
     pub fn new(belief: &dyn Belief, at: usize, video: &Video, coverage: Coverage) -> Self {
         let Video { site, info, timeline, .. } = video;
@@ -105,8 +122,7 @@ impl VideoReport {
         let summary = Summary::of(belief, at, timeline);
         let ranges = summary.hits.into_iter().map(|hit| Range {
             stretch: stretch(hit.frames),
-            // Down, so that nothing is ever called certain.
-            confidence: (hit.confidence.min(0.999) * 1000.0).floor() / 1000.0,
+            confidence: confidence(hit.confidence),
             best_frame: video.number_of(hit.best_frame),
         });
         Self {
@@ -158,7 +174,6 @@ pub struct Ledger {
 impl Spent {
     pub fn new<'a>(
         bill: Bill,
-        earlier_bytes: ByteCount,
         accounts: impl Iterator<Item = (&'a Site, &'a Option<Account>)> + Clone,
         reused_frames: FrameCount,
     ) -> Self {
@@ -175,6 +190,7 @@ impl Spent {
             })
         });
         let (bytes, unconfirmed_bytes, ledgers) = (bill.total(), bill.unconfirmed, ledgers.collect());
+        let earlier_bytes = ByteCount(0);
         Self { frames, bytes, unconfirmed_bytes, earlier_bytes, storage_bytes, reused_frames, ledgers }
     }
 }
@@ -185,7 +201,63 @@ pub fn warn_of(unreached: &[Unreached]) {
     }
 }
 
+/// Finds a path that cannot be written before the work is done, without touching what is there.
+pub fn check_path(path: &Path, option: &str, extension: &str) -> anyhow::Result<()> {
+    let is_named_so = path.extension().is_some_and(|given| given.eq_ignore_ascii_case(extension));
+    let format = extension.to_uppercase();
+    ensure!(is_named_so, "{option} writes {format}, so {} must end in .{extension}", path.display());
+    ensure!(!path.is_dir(), "cannot write {}: it is a folder", path.display());
+    let folder = std::path::absolute(path)?.with_file_name("");
+    tempfile::tempfile_in(folder)
+        .map(drop)
+        .map_err(|error| anyhow!("cannot write {}: {}", path.display(), error.kind()))
+}
+
+/// Looking at nothing must not read as finding nothing.
+fn nothing_seen(fleet: &Fleet, stopped: Stopped) -> String {
+    let (budget, limit) = (fleet.budget, fleet.limit());
+    match stopped {
+        Stopped::Budget if limit.bytes.is_none() && limit.frames.is_some() => {
+            format!("a budget of {budget} buys none of the {}", fleet.footage())
+        }
+        Stopped::Budget => format!("a budget of {budget} is too small to buy a frame"),
+        _ => "no frame could be decoded".to_owned(),
+    }
+}
+
 impl Report {
+    /// It is an error if nothing was seen.
+    pub fn new(
+        question: &Question,
+        strategy: &Strategy,
+        fleet: &Fleet,
+        findings: &Findings,
+        stopped: Stopped,
+    ) -> anyhow::Result<Self> {
+        let (Findings { videos, coverage, unreached, .. }, belief) = (findings, findings.belief());
+        let report = |(at, video)| VideoReport::new(&belief, at, video, Coverage::clone(&coverage[at]));
+        let videos: Vec<_> = videos.iter().enumerate().map(report).collect();
+        // With --moving, a track that shows no mover is the whole answer.
+        let is_answered = strategy.moving
+            && unreached.is_empty()
+            && videos.iter().all(|video| video.longest_unseen.is_none());
+        let has_seen_nothing =
+            stopped != Stopped::Interrupted && videos.iter().all(|video| video.frames_seen.0 == 0);
+        if videos.is_empty() || (has_seen_nothing && !is_answered) {
+            bail!(unreached.last().map_or_else(|| nothing_seen(fleet, stopped), Unreached::to_string));
+        }
+        let accounts = fleet.sites.iter().map(AsRef::as_ref).zip(&findings.accounts);
+        Ok(Self {
+            question: question.name().to_owned(),
+            videos,
+            spent: Spent::new(fleet.meter.bill(), accounts, findings.recalled),
+            limit: fleet.limit(),
+            stopped,
+            skipped: findings.skipped.clone(),
+            unreachable: unreached.clone(),
+        })
+    }
+
     pub fn render(&self, format: Format) -> anyhow::Result<String> {
         match format {
             Format::Table => Ok(table::render(self)),
@@ -239,9 +311,8 @@ impl Report {
         }
     }
 
-    /// What was found, what may have been missed, and what it cost.
-    pub fn closing_lines(&self) -> String {
-        table::closing_lines(self)
+    pub fn closing(&self) -> Closing {
+        table::closing(self)
     }
 
     fn ranges(&self) -> impl Iterator<Item = (&VideoReport, &Range)> {

@@ -24,18 +24,12 @@ const COLOURS: [RGBColor; 4] =
 const FULL: RGBColor = RGBColor(213, 94, 0);
 const GRID: RGBColor = RGBColor(228, 228, 228);
 
-pub fn save(path: &Path, svg: &str) -> anyhow::Result<()> {
-    std::fs::write(path, svg).with_context(|| format!("cannot write {}", path.display()))
+pub fn save(path: &Path, text: &str) -> anyhow::Result<()> {
+    std::fs::write(path, text).with_context(|| format!("cannot write {}", path.display()))
 }
 
-/// Finds a path that cannot be written before the work is done, without touching what is there.
 pub fn check_path(path: &Path) -> anyhow::Result<()> {
-    let is_svg = path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("svg"));
-    anyhow::ensure!(is_svg, "--plot writes SVG, so {} must end in .svg", path.display());
-    let folder = std::path::absolute(path)?.with_file_name("");
-    tempfile::tempfile_in(folder)
-        .map(drop)
-        .map_err(|error| anyhow::anyhow!("cannot write {}: {}", path.display(), error.kind()))
+    super::check_path(path, "--plot", "svg")
 }
 
 /// Figure 5: accuracy against budget. With `by_clip` it is the paper's mean over clips.

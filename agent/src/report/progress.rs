@@ -3,18 +3,19 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use framesift_belief::{Policy, hits};
-use framesift_proto::FrameIndex;
+use framesift_proto::{Cost, FrameIndex};
 use framesift_server::terminal::printable;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use tokio::time::Instant;
 
 use super::text::{clock, local_time};
+use crate::expedition::Standing;
 use crate::fleet::Fleet;
 use crate::footage::Video;
 
 const BAR_STEPS: u64 = 1000;
-/// Counting ranges reads every observation, so it is kept to about a twentieth of the time.
-const COUNTING_DUTY: u32 = 20;
+/// Summing a belief up reads every observation, so it is kept to about a twentieth of the time.
+const DUTY: u32 = 20;
 /// A hit is announced once it is this sure.
 const FIRM: f64 = 0.95;
 /// A search that is over sooner than this announces nothing, since its result follows at once.
@@ -28,8 +29,25 @@ pub struct Progress<'a> {
     fleet: &'a Fleet,
     /// The site, video and best frame of each hit that has been announced.
     announced: RefCell<BTreeSet<(usize, usize, FrameIndex)>>,
-    /// For each site.
-    count_again: RefCell<Vec<Instant>>,
+    counting: Rationed,
+}
+
+/// Work on each site's belief that a search can do without.
+pub struct Rationed(RefCell<Vec<Instant>>);
+
+impl Rationed {
+    pub fn new(sites: usize, not_before: Instant) -> Self {
+        Self(RefCell::new(vec![not_before; sites]))
+    }
+
+    /// Does it unless it has had its share of the time.
+    pub fn if_due(&self, site: usize, work: impl FnOnce()) {
+        let (now, mut due) = (Instant::now(), self.0.borrow_mut());
+        if now >= due[site] {
+            work();
+            due[site] = now + now.elapsed() * DUTY * due.len() as u32;
+        }
+    }
 }
 
 impl<'a> Progress<'a> {
@@ -37,24 +55,18 @@ impl<'a> Progress<'a> {
         let bar = bar(scorer, BAR_STEPS, "{prefix} {bar:24} {percent:>3}% of the budget  {wide_msg}");
         bar.set_message("getting listings and change tracks");
         let started = Instant::now();
-        let count_again = RefCell::new(vec![started + QUIET; fleet.sites.len()]);
-        Self { bar, started, deadline, fleet, announced: RefCell::default(), count_again }
+        let counting = Rationed::new(fleet.sites.len(), started + QUIET);
+        Self { bar, started, deadline, fleet, announced: RefCell::default(), counting }
     }
 
-    pub fn show(&self, site: usize, videos: &[Video], policy: &dyn Policy) {
-        let now = Instant::now();
-        if now >= self.count_again.borrow()[site] {
-            self.announce(site, videos, policy);
-            self.count_again.borrow_mut()[site] =
-                now + now.elapsed() * COUNTING_DUTY * self.fleet.sites.len() as u32;
-        }
-        let (frames, bytes, limit) =
-            (self.fleet.charged(), self.fleet.meter.bill().total(), self.fleet.limit());
+    pub fn show(&self, Standing { site, videos, policy, .. }: Standing) {
+        self.counting.if_due(site, || self.announce(site, videos, policy));
+        let (Cost { frames, bytes }, limit) = (self.fleet.spent(), self.fleet.limit());
         let millis = |until: Instant| (until - self.started).as_millis() as u64;
         let used = [
             (frames.0, limit.frames.map(|limit| limit.0)),
             (bytes.0, limit.bytes.map(|limit| limit.0)),
-            (millis(now), self.deadline.map(millis)),
+            (millis(Instant::now()), self.deadline.map(millis)),
         ];
         let shares = used.into_iter().filter_map(|(spent, limit)| Some(spent * BAR_STEPS / limit?.max(1)));
         self.bar.set_position(shares.max().unwrap_or(0));

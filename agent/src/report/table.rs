@@ -1,7 +1,7 @@
 use framesift_proto::{ByteCount, FrameCount, Seconds};
 
 use super::text::{clock, duration, local_time, percent};
-use super::{Range, Report, Stretch, VideoReport, grid, printable};
+use super::{Closing, Range, Report, Stretch, VideoReport, grid, printable};
 use crate::search::Stopped;
 
 const BARS: [char; 8] = ['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
@@ -9,10 +9,10 @@ const BARS: [char; 8] = ['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█']
 pub fn render(report: &Report) -> String {
     let many_sources = report.videos.iter().any(|video| video.source != report.videos[0].source);
     let lines = report.videos.iter().flat_map(|video| video_lines(video, many_sources));
-    lines.chain([closing_lines(report)]).map(|line| line + "\n").collect()
+    lines.chain([closing(report).to_string()]).map(|line| line + "\n").collect()
 }
 
-pub fn closing_lines(report: &Report) -> String {
+pub fn closing(report: &Report) -> Closing {
     let found = match report.ranges().count() {
         0 => "No range".to_owned(),
         1 => "1 range".to_owned(),
@@ -31,21 +31,16 @@ pub fn closing_lines(report: &Report) -> String {
         .filter_map(|video| video.longest_unseen)
         .map(length)
         .reduce(|one, other| if one < other { other } else { one });
-    [
-        format!("{found} found for \"{}\". The search stopped because {why}.", printable(&report.question)),
-        format!("In all, {}.{}", doubt(missed, unseen), blink(report)),
-        cost(report),
-    ]
-    .into_iter()
-    .chain(not_searched(report))
-    .collect::<Vec<_>>()
-    .join("\n")
-}
-
-fn not_searched(report: &Report) -> Option<String> {
-    let mut sources: Vec<_> = report.unreachable.iter().map(|lost| printable(&lost.source)).collect();
-    sources.dedup();
-    (!sources.is_empty()).then(|| format!("Not searched to the end: {}.", sources.join(", ")))
+    Closing {
+        found: format!(
+            "{found} found for \"{}\". The search stopped because {why}.",
+            printable(&report.question)
+        ),
+        doubt: format!("In all, {}.{}", doubt(missed, unseen), blink(report)),
+        cost: cost(report),
+        unreached: report.unreachable.clone(),
+        skipped: report.skipped.clone(),
+    }
 }
 
 fn length(stretch: Stretch) -> Seconds {

@@ -32,6 +32,11 @@ pub fn percent(probability: f64) -> String {
     format!("{:.0}%", (probability * 100.0).floor())
 }
 
+/// To stand between the tags of HTML or WebVTT.
+pub fn escaped(text: &str) -> String {
+    text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;")
+}
+
 pub fn web_vtt(cues: impl Iterator<Item = (Seconds, Seconds, String)>) -> String {
     let stamp = |time: Seconds| {
         let millis = (time.0 * 1000.0).round() as u64;
@@ -47,7 +52,7 @@ pub fn web_vtt(cues: impl Iterator<Item = (Seconds, Seconds, String)>) -> String
     // The format demands it.
     cues.sort_by(|one, other| one.0.0.total_cmp(&other.0.0));
     cues.into_iter().fold("WEBVTT\n".to_owned(), |mut file, (start, end, text)| {
-        let text = printable(&text).replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;");
+        let text = escaped(&printable(&text));
         write!(file, "\n{} --> {}\n{text}\n", stamp(start), stamp(end)).ok();
         file
     })
