@@ -1,9 +1,11 @@
 //! The kinds of look, and what each can be trusted to show.
 
 use framesift_proto::{Area, ByteCount};
+use serde::{Deserialize, Serialize};
 
 /// How well a look shows its part of the picture. The store keeps these numbers.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
 pub enum Detail {
     /// The networks' own size, in good quality: the paper's look, and the one that concepts are trained on.
     #[default]
@@ -37,7 +39,7 @@ impl Detail {
 }
 
 /// Which part of a frame is shown, and how well.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct View {
     pub area: Area,
     pub detail: Detail,

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use framesift_belief::Axis;
-use framesift_belief::hmm::{Chain, Dynamics, Evidence, Pace, PerState, Transitions};
+use framesift_belief::hmm::{Chain, Dynamics, Evidence, Pace, PerState, Transitions, certainty};
 use framesift_belief::plan::{Loss, Objective, Planner, Precision};
 use framesift_proto::{FrameCount, FrameIndex, Seconds, Span, Timeline};
 use proptest::prelude::*;
@@ -127,6 +127,28 @@ proptest! {
         prop_assert_eq!(planner.best().is_some(), best.is_some());
         if let Some((offer, best)) = planner.best().zip(best) {
             prop_assert!(gains[&offer.frame] > best - 1e-9);
+        }
+    }
+
+    #[test]
+    fn verdicts_rule_out_the_paths_that_contradict_them(mut case in cases(), verdicts in prop::collection::vec((0..6_usize, any::<bool>()), 1..4)) {
+        // Two more outcomes, each of which only one label can give.
+        case.outcomes.extend([false, true].map(|label| PerState::from(POSITIVE.map(|state| f64::from(state == label)))));
+        let objective = Objective { outcomes: case.outcomes[..OUTCOMES].into(), loss: Loss::Squared, precision: Precision::EXACT };
+        let mut planner = Planner::new(case.dynamics(), case.axis(), objective);
+        let mut seen: BTreeMap<_, _> = case.observations.iter().copied().collect();
+        seen.iter().for_each(|(frame, outcome)| planner.record(FrameIndex(*frame as u64), Evidence::Seen(case.outcomes[*outcome])));
+        for (frame, verdict) in verdicts {
+            let frame = frame % case.frames.len();
+            planner.record(FrameIndex(frame as u64), Evidence::Seen(certainty(&POSITIVE.map(f64::from).into(), verdict)));
+            seen.insert(frame, OUTCOMES + usize::from(verdict));
+        }
+        let (evidence, marginals) = case.enumerate(&seen);
+        for (frame, marginal) in (0..).map(FrameIndex).zip(marginals) {
+            // Verdicts that differ where no time passes leave no path, and must still leave a belief.
+            let believed = planner.chain().probability(frame);
+            let is_right = if evidence > 0.0 { (believed - marginal).abs() < 1e-9 } else { believed.is_finite() };
+            prop_assert!(is_right, "{believed} against {marginal}");
         }
     }
 

@@ -67,6 +67,12 @@ impl Calibration {
         self.probabilities[below] + share * (self.probabilities[above] - self.probabilities[below])
     }
 
+    /// The score above which most frames are positive.
+    pub(crate) fn even_odds(&self) -> f64 {
+        let (below, above, share) = bracket(&self.probabilities, 0.5);
+        self.scores[below] + share * (self.scores[above] - self.scores[below])
+    }
+
     pub(super) fn is_sound(&self) -> bool {
         let in_range = self.probabilities.iter().chain([&self.base_rate]).all(|p| (0.0..=1.0).contains(p));
         in_range
@@ -86,5 +92,6 @@ mod tests {
         let calibration = Calibration::new(frames.into_iter().map(|(label, score)| (label, Score(score))));
         let expected = [(0.0, 0.0), (2.5, 1.0 / 3.0), (4.0, 2.0 / 3.0), (9.0, 1.0)];
         assert!(expected.iter().all(|(score, p)| (calibration.probability(Score(*score)) - p).abs() < 1e-12));
+        assert!((calibration.even_odds() - 3.5).abs() < 1e-12);
     }
 }

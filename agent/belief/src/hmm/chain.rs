@@ -16,6 +16,12 @@ pub enum Evidence<const K: usize> {
     Pending,
 }
 
+impl<const K: usize> Evidence<K> {
+    pub(crate) fn likelihood(self) -> Option<PerState<K>> {
+        if let Self::Seen(likelihood) = self { Some(likelihood) } else { None }
+    }
+}
+
 /// How far new evidence is followed along the chain.
 #[derive(Clone, Copy, Debug)]
 pub struct Forgetting {

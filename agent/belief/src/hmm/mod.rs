@@ -44,6 +44,13 @@ impl Side {
     }
 }
 
+/// The likelihood of a verdict on whether the thing is in view. `positive` is 1 for the states in which it is.
+pub fn certainty<const K: usize>(positive: &PerState<K>, verdict: bool) -> PerState<K> {
+    // Far below rounding. Zero would give no belief at all where verdicts differ and no time passes.
+    const DOUBT: f64 = 1e-30;
+    positive.map(|state| if state == f64::from(verdict) { 1.0 } else { DOUBT })
+}
+
 pub(crate) fn normalised<const K: usize>(weights: PerState<K>) -> PerState<K> {
     weights / weights.sum()
 }

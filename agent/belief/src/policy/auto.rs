@@ -1,14 +1,15 @@
 //! The default policy: one budget over all videos, spent where it removes the most squared loss.
 
 use std::cmp::Reverse;
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
 use std::sync::Arc;
 
 use framesift_proto::{FrameCount, FrameIndex};
 
 use super::durations::Durations;
-use super::{Belief, Finished, Policy, Request, Score, Scores, answered};
-use crate::hmm::{Axis, Chain, Dynamics, Evidence, PerState};
+use super::{Belief, Finished, Policy, Request, Score, Scores};
+use crate::hmm::{Axis, Chain, Dynamics, Evidence, PerState, certainty};
 use crate::plan::{Loss, Objective, Planner, Precision};
 
 /// The model is revised whenever the observations have grown by this factor, so that revising
@@ -55,6 +56,7 @@ pub(super) struct Auto<const K: usize, M> {
 struct Video<const K: usize> {
     planner: Planner<K>,
     scores: Scores,
+    pins: BTreeMap<FrameIndex, bool>,
     price: f64,
 }
 
@@ -64,16 +66,22 @@ impl<const K: usize> Video<K> {
             self.planner.best().filter(|offer| offer.gain > NEGLIGIBLE_GAIN && self.price.is_finite())?;
         Some((offer.gain / self.price).to_bits())
     }
-}
 
-fn evidence<const K: usize>(
-    model: &impl Model<K>,
-    video: usize,
-    scores: &Scores,
-) -> impl Iterator<Item = (FrameIndex, Evidence<K>)> {
-    scores.iter().map(move |(frame, score)| {
-        (*frame, score.map_or(Evidence::Pending, |score| Evidence::Seen(model.likelihood(video, score))))
-    })
+    /// A verdict takes the place of the frame's score. `at` is the video's position.
+    fn evidence_at(&self, frame: FrameIndex, model: &impl Model<K>, at: usize) -> Evidence<K> {
+        match (self.pins.get(&frame), self.scores.get(&frame)) {
+            (Some(verdict), _) => {
+                Evidence::Seen(certainty(self.planner.chain().dynamics().positive(), *verdict))
+            }
+            (None, Some(Some(score))) => Evidence::Seen(model.likelihood(at, *score)),
+            (None, _) => Evidence::Pending,
+        }
+    }
+
+    fn evidence(&self, model: &impl Model<K>, at: usize) -> BTreeMap<FrameIndex, Evidence<K>> {
+        let frames = self.scores.keys().chain(self.pins.keys());
+        frames.map(|frame| (*frame, self.evidence_at(*frame, model, at))).collect()
+    }
 }
 
 impl<const K: usize, M: Model<K>> Auto<K, M> {
@@ -88,6 +96,7 @@ impl<const K: usize, M: Model<K>> Auto<K, M> {
         let video = |axis| Video {
             planner: Planner::new(dynamics.clone(), axis, objective.clone()),
             scores: Scores::new(),
+            pins: BTreeMap::new(),
             price: 1.0,
         };
         let videos: Vec<_> = axes.into_iter().map(video).collect();
@@ -105,9 +114,14 @@ impl<const K: usize, M: Model<K>> Auto<K, M> {
         self.ranked.extend(video.value().map(|value| (value, Reverse(at))));
     }
 
+    /// Tells the planner what is now known about a frame.
+    fn announce(&mut self, at: usize, frame: FrameIndex) {
+        self.update(at, |video, model| video.planner.record(frame, video.evidence_at(frame, model, at)));
+    }
+
     fn best(&mut self) -> Option<Request> {
         for Request { video, frame, .. } in std::mem::take(&mut self.unannounced) {
-            self.update(video, |video, _| video.planner.record(frame, Evidence::Pending));
+            self.announce(video, frame);
         }
         if self.is_revision_due() || (self.ranked.is_empty() && self.observed > self.revised_at) {
             self.revise();
@@ -124,11 +138,15 @@ impl<const K: usize, M: Model<K>> Auto<K, M> {
     fn revised(&self) -> (M, Durations) {
         let mut model = self.model.clone();
         self.videos.iter().enumerate().for_each(|(at, video)| model.revise(at, &video.scores));
+        let seen = |(at, video): (usize, &Video<K>)| -> Vec<_> {
+            let each = video.evidence(&model, at).into_iter();
+            each.filter_map(|(frame, evidence)| Some((frame, evidence.likelihood()?))).collect()
+        };
+        let seen: Vec<_> = self.videos.iter().enumerate().map(seen).collect();
         let log_evidence = |durations| {
             let dynamics = model.dynamics(durations);
-            let each = self.videos.iter().enumerate().map(|(at, video)| {
-                let seen = answered(&video.scores).map(|(frame, score)| (frame, model.likelihood(at, score)));
-                Chain::log_evidence(&dynamics, video.planner.chain().axis(), seen)
+            let each = self.videos.iter().zip(&seen).map(|(video, seen)| {
+                Chain::log_evidence(&dynamics, video.planner.chain().axis(), seen.iter().copied())
             });
             each.sum()
         };
@@ -141,9 +159,7 @@ impl<const K: usize, M: Model<K>> Auto<K, M> {
         self.revised_at = self.observed;
         let dynamics = Arc::new(self.model.dynamics(self.durations));
         for at in 0..self.videos.len() {
-            self.update(at, |video, model| {
-                video.planner.reset(dynamics.clone(), evidence(model, at, &video.scores))
-            });
+            self.update(at, |video, model| video.planner.reset(dynamics.clone(), video.evidence(model, at)));
         }
     }
 }
@@ -171,13 +187,26 @@ impl<const K: usize, M: Model<K>> Policy for Auto<K, M> {
 
     fn observe(&mut self, Request { video: at, frame, .. }: Request, score: Score) {
         self.unannounced.retain(|waiting| (waiting.video, waiting.frame) != (at, frame));
-        self.videos[at].scores.insert(frame, Some(score));
-        self.observed += 1;
+        match self.videos[at].scores.insert(frame, Some(score)).flatten() {
+            None => self.observed += 1,
+            // A retrained scorer replaces them all, and what was learnt from the old ones is void.
+            Some(earlier) if earlier != score => self.revised_at = 0,
+            Some(_) => {}
+        }
         // A revision plans everything afresh.
         if !self.is_revision_due() {
-            self.update(at, |video, model| {
-                video.planner.record(frame, Evidence::Seen(model.likelihood(at, score)))
-            });
+            self.announce(at, frame);
+        }
+    }
+
+    fn pin(&mut self, Request { video: at, frame, .. }: Request, verdict: Option<bool>) {
+        let pins = &mut self.videos[at].pins;
+        let earlier = match verdict {
+            Some(verdict) => pins.insert(frame, verdict),
+            None => pins.remove(&frame),
+        };
+        if earlier != verdict {
+            self.announce(at, frame);
         }
     }
 
@@ -208,14 +237,14 @@ impl<const K: usize, M: Model<K>> Policy for Auto<K, M> {
         let dynamics = Arc::new(model.dynamics(durations));
         let videos = self.videos.iter().enumerate().map(|(at, video)| {
             let mut chain = Chain::new(dynamics.clone(), video.planner.chain().axis().clone());
-            chain.reset(dynamics.clone(), evidence(&model, at, &video.scores));
-            (chain, &video.scores)
+            chain.reset(dynamics.clone(), video.evidence(&model, at));
+            (chain, video)
         });
         Box::new(Chains(videos.collect()))
     }
 }
 
-struct Chains<'a, const K: usize>(Vec<(Chain<K>, &'a Scores)>);
+struct Chains<'a, const K: usize>(Vec<(Chain<K>, &'a Video<K>)>);
 
 impl<const K: usize> Belief for Chains<'_, K> {
     fn probability(&self, video: usize, frame: FrameIndex) -> f64 {
@@ -223,6 +252,11 @@ impl<const K: usize> Belief for Chains<'_, K> {
     }
 
     fn scores(&self, video: usize) -> &Scores {
-        self.0[video].1
+        &self.0[video].1.scores
+    }
+
+    fn jumps(&self, video: usize, frames: &Range<u64>) -> Vec<u64> {
+        let pins = self.0[video].1.pins.range(FrameIndex(frames.start)..FrameIndex(frames.end));
+        pins.map(|(frame, _)| frame.0).collect()
     }
 }

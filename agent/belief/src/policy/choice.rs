@@ -28,6 +28,17 @@ impl Knowledge {
         }
     }
 
+    /// A trained scorer gives logits, and its cut is where its calibration says.
+    pub fn scale(&self) -> Scale {
+        match self {
+            Self::Unlabelled(scale) => *scale,
+            Self::Fitted(fit) => {
+                let threshold = fit.calibration.even_odds();
+                Scale { threshold, unit: 1.0, lowest_cut: threshold, highest_cut: threshold }
+            }
+        }
+    }
+
     pub(crate) fn blind(&self, axes: Vec<Axis>) -> Box<dyn Blind> {
         match self {
             Self::Unlabelled(scale) => Box::new(Auto::new(Unlabelled::new(*scale), axes)),

@@ -101,6 +101,10 @@ pub trait Policy: Send {
     /// Takes a score, asked for or not. It replaces an earlier one of the same frame.
     fn observe(&mut self, request: Request, score: Score);
 
+    /// Takes the user's word on whether a look shows the thing, or with `None` forgets it. No score outweighs it.
+    /// Only `auto` takes notice: the others are there to be compared with.
+    fn pin(&mut self, _request: Request, _verdict: Option<bool>) {}
+
     /// How far to either side of the latest request another frame would do about as well.
     fn leeway(&self, _request: Request) -> FrameCount {
         FrameCount(0)

@@ -13,6 +13,7 @@ mod policy;
 mod scene;
 mod still;
 mod turmoil;
+mod verdicts;
 
 use std::sync::Arc;
 

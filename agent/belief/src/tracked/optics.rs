@@ -3,7 +3,7 @@
 use std::sync::LazyLock;
 
 use crate::Detail;
-use crate::hmm::{Emission, PerState};
+use crate::hmm::{self, Emission, PerState};
 
 /// In order: something else; a lookalike, on which the scorer errs however often it is asked; and the
 /// thing, as a small part of the look, as hard to make out, or in plain view.
@@ -39,6 +39,10 @@ pub fn prior(positive: f64, small: f64) -> PerState<STATES> {
 
 pub fn probability(belief: &PerState<STATES>) -> f64 {
     belief.dot(&PerState::from(POSITIVE.map(f64::from))) / belief.sum()
+}
+
+pub fn certainty(verdict: bool) -> PerState<STATES> {
+    hmm::certainty(&POSITIVE.map(f64::from).into(), verdict)
 }
 
 /// A kind of look, and what may spoil it.

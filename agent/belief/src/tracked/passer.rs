@@ -50,6 +50,8 @@ pub struct Passer {
     foci: BTreeMap<u64, Area>,
     /// By node.
     looks: BTreeMap<u64, (Score, Lens)>,
+    /// The user's word on whether it is the thing, by frame.
+    pub pins: BTreeMap<u64, bool>,
     refused: Vec<u64>,
 }
 
@@ -89,6 +91,7 @@ impl Passer {
             seconds,
             chain,
             looks: BTreeMap::new(),
+            pins: BTreeMap::new(),
             refused: Vec::new(),
         }
     }
@@ -98,7 +101,7 @@ impl Passer {
     }
 
     pub fn probability(&self, frame: u64) -> f64 {
-        self.chain.probability(FrameIndex(self.node(frame, Detail::Closer, false)))
+        self.chain.probability(self.label_node(frame))
     }
 
     /// `None` before the first look.
@@ -144,6 +147,11 @@ impl Passer {
         let evidence = self.looks.iter().map(|(node, &(score, lens))| {
             (FrameIndex(*node), Evidence::Seen(lens.likelihood(read(lens.detail, score))))
         });
+        let pins = self
+            .pins
+            .iter()
+            .map(|(frame, is)| (self.label_node(*frame), Evidence::Seen(optics::certainty(*is))));
+        let evidence: Vec<_> = evidence.chain(pins).collect();
         self.chain.reset(dynamics, evidence);
     }
 
@@ -172,6 +180,7 @@ impl Passer {
             let as_good = ladder.iter().skip_while(|other| other.detail != rung.detail);
             self.refused.len() < MOST_REFUSALS
                 && !self.refused.contains(frame)
+                && !self.pins.contains_key(frame)
                 && !as_good.into_iter().any(is_seen)
         };
         let offers = looks.filter(is_open).map(|(frame, focus, &Rung { detail, price })| {
@@ -203,6 +212,11 @@ impl Passer {
         frames.sort_unstable();
         frames.dedup();
         frames
+    }
+
+    /// The one of a frame's nodes that stands for it.
+    fn label_node(&self, frame: u64) -> FrameIndex {
+        FrameIndex(self.node(frame, Detail::Closer, false))
     }
 
     fn node(&self, frame: u64, detail: Detail, is_focus: bool) -> u64 {

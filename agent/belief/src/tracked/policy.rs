@@ -38,6 +38,8 @@ pub struct Tracked {
     under_way: Vec<(Request, Place, f64)>,
     observed: usize,
     revised_at: Option<usize>,
+    /// The videos whose verdicts have changed since then.
+    newly_judged: BTreeSet<usize>,
     blind: Box<dyn Blind>,
     /// The video of each of its own.
     blind_videos: Vec<usize>,
@@ -61,6 +63,7 @@ impl Tracked {
             under_way: Vec::new(),
             observed: 0,
             revised_at: None,
+            newly_judged: BTreeSet::new(),
             blind: knowledge.blind(axes),
             blind_under_way: Vec::new(),
             blind_observed: 0,
@@ -95,13 +98,18 @@ impl Tracked {
 
     fn revise(&mut self) {
         self.revised_at = Some(self.observed);
+        // Or the share of movers that are the thing would be learnt from verdicts that have been taken back.
+        for video in std::mem::take(&mut self.newly_judged) {
+            self.scenes[video].reckon_with_verdicts(&self.assumed);
+        }
         let passers = self.scenes.iter().flat_map(|scene| &scene.passers);
         self.assumed = Assumptions::new(
             &self.assumed.knowledge,
             passers.filter_map(|it| Some((it.kind, it.probability_where_seen()?))),
         );
         for video in 0..self.scenes.len() {
-            self.scenes[video].parts().for_each(|part| self.scenes[video].reckon(part, &self.assumed));
+            self.scenes[video].forget_replaced();
+            self.scenes[video].reckon_with_verdicts(&self.assumed);
             for part in self.scenes[video].parts() {
                 match part {
                     // An archive has many, and most are never near the top.
@@ -214,13 +222,13 @@ impl Policy for Tracked {
     }
 
     fn observe(&mut self, request @ Request { video, frame, view }: Request, score: Score) {
-        let asker = self.close(request);
+        let (asker, is_new) = (self.close(request), !self.scenes[video].has_look(frame.0, view));
         if let Some(inner) = self.in_turmoil(request) {
             self.blind.observe(inner, score);
-            self.blind_observed += 1;
+            self.blind_observed += usize::from(is_new);
         }
         let told = self.scenes[video].observe(frame.0, view, score, self.settings.moving_only);
-        self.observed += usize::from(!told.is_empty());
+        self.observed += usize::from(is_new && !told.is_empty());
         if let Some((_, part)) = asker.filter(|(_, part)| !told.contains(part)) {
             self.scenes[video].refuse(part, frame.0);
             self.replan((video, part));
@@ -229,6 +237,19 @@ impl Policy for Tracked {
             self.scenes[video].reckon(part, &self.assumed);
             self.replan((video, part));
         }
+    }
+
+    fn pin(&mut self, Request { video, frame, view }: Request, verdict: Option<bool>) {
+        let verdicts = &mut self.scenes[video].verdicts;
+        if verdicts.replace(frame.0, view, verdict) == verdict {
+            return;
+        }
+        let on_frame = verdicts.on_frame(frame.0);
+        if let Some(inner) = self.in_turmoil(Request::standard(video, frame)) {
+            self.blind.pin(inner, on_frame);
+        }
+        self.newly_judged.insert(video);
+        self.revised_at = None;
     }
 
     fn leeway(&self, request: Request) -> FrameCount {
@@ -289,7 +310,8 @@ impl Belief for Combined<'_> {
     fn probability(&self, video: usize, frame: FrameIndex) -> f64 {
         let inner = self.tracked.in_turmoil(Request::standard(video, frame));
         let blind = inner.map_or(0.0, |inner| self.blind.probability(inner.video, inner.frame));
-        blind.max(self.tracked.scenes[video].probability(frame.0))
+        let scene = &self.tracked.scenes[video];
+        scene.verdicts.on_frame(frame.0).map_or_else(|| blind.max(scene.probability(frame.0)), f64::from)
     }
 
     fn scores(&self, video: usize) -> &Scores {

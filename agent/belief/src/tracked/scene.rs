@@ -1,5 +1,6 @@
 //! All that is believed about one video outside its turmoil.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -12,6 +13,7 @@ use super::optics::Lens;
 use super::passer::Passer;
 use super::still::{IN_A_SCENE, Origin, Still};
 use super::turmoil::Turmoil;
+use super::verdicts::Verdicts;
 use super::{Assumptions, Ladders, Offer, Settings, Watched};
 use crate::policy::Scores;
 use crate::{Detail, Score, View};
@@ -40,13 +42,16 @@ pub struct Scene {
     pub turmoil: Option<Turmoil>,
     /// For each frame the highest of its looks.
     pub scores: Scores,
+    pub verdicts: Verdicts,
     pub price: f64,
+    /// Each frame's looks, for when a score is replaced.
+    looks: BTreeMap<u64, Vec<(View, Score)>>,
     clock: Clock,
     region: Area,
     crops: bool,
     /// Movers, and then stills.
     lanes: Lanes,
-    /// The lowest and highest score of a standard look.
+    /// The lowest and highest score of a standard look. A replaced one counts until `forget_replaced`.
     extremes: Option<(f64, f64)>,
 }
 
@@ -77,7 +82,9 @@ impl Scene {
             lanes: Lanes::new(frames.cloned()),
             turmoil: Turmoil::new(&layout.turmoil, &clock.timeline),
             scores: Scores::new(),
+            verdicts: Verdicts::default(),
             price: 1.0,
+            looks: BTreeMap::new(),
             extremes: None,
             passers,
             stills,
@@ -99,7 +106,11 @@ impl Scene {
     pub fn jumps(&self, frames: &Range<u64>) -> Vec<u64> {
         let parts = self.lanes.during(frames.clone()).map(|(range, _)| range);
         let all = parts.chain(self.turmoil.iter().flat_map(|turmoil| turmoil.during(frames)));
-        all.flat_map(|range| [range.start, range.end]).filter(|frame| frames.contains(frame)).collect()
+        let judged = self.verdicts.frames(frames).flat_map(|frame| [frame, frame + 1]);
+        all.flat_map(|range| [range.start, range.end])
+            .chain(judged)
+            .filter(|frame| frames.contains(frame))
+            .collect()
     }
 
     pub fn is_accounted_for(&self, frame: u64) -> bool {
@@ -127,15 +138,14 @@ impl Scene {
 
     /// Gives a look to the parts that it shows, and returns them.
     pub fn observe(&mut self, frame: u64, view: View, score: Score, moving_only: bool) -> Vec<Part> {
-        let best = self.scores.entry(FrameIndex(frame)).or_default();
-        *best = Some(Score(best.map_or(score.0, |best| best.0.max(score.0))));
-        if view.detail == Detail::Standard {
-            let (lowest, highest) = self.extremes.unwrap_or((score.0, score.0));
-            self.extremes = Some((lowest.min(score.0), highest.max(score.0)));
-        }
+        let looks = self.looks.entry(frame).or_default();
+        looks.retain(|(other, _)| *other != view);
+        looks.push((view, score));
+        self.scores.insert(FrameIndex(frame), looks.iter().map(|look| look.1.0).reduce(f64::max).map(Score));
+        self.extremes = widened(self.extremes, &(view, score));
         let is_of_scene = matches!(view.detail, Detail::Standard | Detail::Wide);
-        let shown = view.area.intersection(self.region).unwrap_or(view.area);
-        let fits = |area: Area| area.share_in(shown).min(shown.share_in(area)) >= SAME_PLACE;
+        let shown = self.shown(view);
+        let fits = |area: Area| is_same_place(area, shown);
         let passers = self.at(frame).filter(|part| matches!(part, Part::Passer(_)));
         let largest = passers.max_by_key(|part| self.area(*part, frame).cells());
 
@@ -144,9 +154,7 @@ impl Scene {
             let area = self.area(part, frame);
             match part {
                 Part::Passer(at) => {
-                    let focus =
-                        self.passers[at].focus(frame).and_then(|focus| focus.intersection(self.region));
-                    let is_focus = !is_of_scene && focus.is_some_and(fits);
+                    let is_focus = !is_of_scene && self.focus(part, frame).is_some_and(fits);
                     // The chance that the look is near enough to show the thing.
                     let sharpness = match is_of_scene {
                         false if is_focus || fits(area) => 1.0,
@@ -170,7 +178,9 @@ impl Scene {
                 }
                 Part::Still(at) if fits(area) && is_of_scene == self.is_scene(area) => {
                     let held = self.stills[at].looks.get(&view.detail);
-                    if held.is_none_or(|(other, _)| self.crowded(area, frame) < self.crowded(area, *other)) {
+                    if held.is_none_or(|(other, _)| {
+                        *other == frame || self.crowded(area, frame) < self.crowded(area, *other)
+                    }) {
                         self.stills[at].looks.insert(view.detail, (frame, score));
                     }
                 }
@@ -179,6 +189,14 @@ impl Scene {
             told.push(part);
         }
         told
+    }
+
+    pub fn has_look(&self, frame: u64, view: View) -> bool {
+        self.looks.get(&frame).is_some_and(|looks| looks.iter().any(|(other, _)| *other == view))
+    }
+
+    pub fn forget_replaced(&mut self) {
+        self.extremes = self.looks.values().flatten().fold(None, widened);
     }
 
     pub fn refuse(&mut self, part: Part, frame: u64) {
@@ -265,7 +283,7 @@ impl Scene {
         around.into_iter().chain([frame]).map(passing).fold(0.0, f64::max)
     }
 
-    fn likeliest(&self, frame: u64, counts: impl Fn(Part) -> bool) -> f64 {
+    pub(super) fn likeliest(&self, frame: u64, counts: impl Fn(Part) -> bool) -> f64 {
         let probability = |part| match part {
             Part::Passer(at) => self.passers[at].probability(frame),
             Part::Still(at) => self.stills[at].probability(),
@@ -273,7 +291,16 @@ impl Scene {
         self.at(frame).filter(|part| counts(*part)).map(probability).fold(0.0, f64::max)
     }
 
-    fn area(&self, part: Part, frame: u64) -> Area {
+    pub(super) fn shown(&self, view: View) -> Area {
+        view.area.intersection(self.region).unwrap_or(view.area)
+    }
+
+    pub(super) fn focus(&self, part: Part, frame: u64) -> Option<Area> {
+        let Part::Passer(at) = part else { return None };
+        self.passers[at].focus(frame)?.intersection(self.region)
+    }
+
+    pub(super) fn area(&self, part: Part, frame: u64) -> Area {
         let area = match part {
             Part::Passer(at) => self.passers[at].area(frame, &self.clock),
             Part::Still(at) => self.stills[at].area,
@@ -281,9 +308,18 @@ impl Scene {
         area.intersection(self.region).unwrap_or(area)
     }
 
-    fn at(&self, frame: u64) -> impl Iterator<Item = Part> {
+    pub(super) fn at(&self, frame: u64) -> impl Iterator<Item = Part> {
         self.lanes
             .at(frame)
             .map(|at| at.checked_sub(self.passers.len()).map_or(Part::Passer(at), Part::Still))
     }
+}
+
+pub(super) fn is_same_place(one: Area, other: Area) -> bool {
+    one.share_in(other).min(other.share_in(one)) >= SAME_PLACE
+}
+
+fn widened(extremes: Option<(f64, f64)>, &(view, Score(score)): &(View, Score)) -> Option<(f64, f64)> {
+    let (lowest, highest) = extremes.unwrap_or((score, score));
+    (view.detail == Detail::Standard).then_some((lowest.min(score), highest.max(score))).or(extremes)
 }

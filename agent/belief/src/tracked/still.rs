@@ -33,6 +33,8 @@ pub struct Still {
     /// Frames in which little passes in front of it, the best first.
     pub calm: Vec<u64>,
     pub looks: BTreeMap<Detail, (u64, Score)>,
+    /// The user's word on whether it holds the thing.
+    pub pin: Option<bool>,
     pub refused: Vec<u64>,
     belief: PerState<STATES>,
 }
@@ -57,6 +59,7 @@ impl Still {
             at_stake: Seconds(0.0),
             calm,
             looks,
+            pin: None,
             refused: Vec::new(),
             belief: optics::prior(0.0, 0.0),
         }
@@ -88,6 +91,7 @@ impl Still {
             Origin::New => (LEFT_BEHIND * before).max(if is_scene { IN_A_SCENE } else { IN_A_PLACE }),
             Origin::Heir { survival, .. } => survival * before + UNNOTICED,
         };
+        let prior = self.pin.map_or(prior, f64::from);
         self.looks.iter().fold(
             optics::prior(prior, if is_scene { SMALL_IN_A_SCENE } else { 0.05 }),
             |belief, (&detail, &(frame, score))| {
