@@ -38,25 +38,26 @@ impl Concept {
     }
 
     pub fn load(name: &str) -> anyhow::Result<Self> {
+        let path = Self::path(name)?;
+        ensure!(path.exists(), "there is no concept {name:?}; make it with `framesift train`");
+        let read = || Self::parse(&std::fs::read(&path)?);
+        read().with_context(|| format!("cannot read {}", path.display()))
+    }
+
+    pub fn parse(json: &[u8]) -> anyhow::Result<Self> {
         #[derive(Deserialize)]
         struct Versioned {
             format: u32,
         }
-        let path = Self::path(name)?;
-        ensure!(path.exists(), "there is no concept {name:?}; make it with `framesift train`");
-        let read = || {
-            let json = std::fs::read(&path)?;
-            if let format @ 2.. = serde_json::from_slice::<Versioned>(&json)?.format {
-                bail!("it has format {format}, from a newer framesift; this one reads up to {FORMAT}");
-            }
-            let concept: Self = serde_json::from_slice(&json)?;
-            ensure!(
-                concept.fit.is_sound() && concept.head.weights.len() == concept.features.channels(),
-                "its numbers do not fit together"
-            );
-            Ok(concept)
-        };
-        read().with_context(|| format!("cannot read {}", path.display()))
+        if let format @ 2.. = serde_json::from_slice::<Versioned>(json)?.format {
+            bail!("it has format {format}, from a newer framesift; this one reads up to {FORMAT}");
+        }
+        let concept: Self = serde_json::from_slice(json)?;
+        ensure!(
+            concept.fit.is_sound() && concept.head.weights.len() == concept.features.channels(),
+            "its numbers do not fit together"
+        );
+        Ok(concept)
     }
 
     /// An earlier concept of this name is replaced whole or not at all.

@@ -177,6 +177,9 @@ impl Expedition<'_> {
             return Ok(findings);
         };
 
+        if let Question::Taught(taught) = self.question {
+            taught.pin(&videos, self.store, policy.as_mut()).await?;
+        }
         let buyer = Buyer::new(self.fleet, site, &videos, self.scorer.clone(), self.store, terms);
         let searching = async {
             buyer.recall(policy.as_mut()).await?;

@@ -1,1 +1,220 @@
-//! Learning from a user's verdicts.
+//! A user's verdicts on stored looks retrain a question's scorer. Nothing here spends a byte.
+
+mod file;
+mod taught;
+#[cfg(test)]
+mod tests;
+
+use std::collections::HashMap;
+use std::ops::Range;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use anyhow::Context;
+use framesift_belief::{Policy, Request, Score};
+use framesift_proto::FrameIndex;
+use framesift_retrieval::feedback::{Candidate, Correction, Learner, Mark};
+use framesift_vision::{Backend, Embedding};
+use futures_util::{FutureExt, StreamExt, stream};
+
+pub use file::Taken;
+pub use taught::{Corrected, Taught};
+
+use taught::{Spot, Verdict};
+
+use crate::concept::Concept;
+use crate::footage::Video;
+use crate::scorer::{Gone, Loading, Question, SCORED_AT_ONCE, Scorer, Shot};
+use crate::store::{Held, Store, Stored};
+
+/// A stored picture, as a lesson knows it.
+pub struct Look {
+    pub request: Request,
+    pub stored: Stored,
+    /// Of unit length.
+    pub embedding: Embedding,
+    /// The untaught question's.
+    score: Score,
+    spot: Spot,
+}
+
+pub struct Lesson {
+    /// With all verdicts, and all that has been learnt.
+    taught: Taught,
+    /// As it was when this lesson began.
+    start: Corrected,
+    store: Store,
+    /// Those at the videos last studied, by video and frame. Then any others that have a mark.
+    looks: Vec<Look>,
+    studied: usize,
+    places: HashMap<Stored, usize>,
+    /// The latest last.
+    marks: Vec<(Stored, Mark)>,
+}
+
+impl Lesson {
+    /// `scorer` is the question's own. A taught question goes on from what it was taught.
+    pub async fn new(
+        question: Arc<Question>,
+        scorer: Arc<Scorer>,
+        backend: Backend,
+        store: &Store,
+    ) -> anyhow::Result<Self> {
+        let (taught, start) = match (&*question, &*scorer) {
+            (Question::Taught(taught), Scorer::Taught(start)) => ((**taught).clone(), (**start).clone()),
+            _ => {
+                let taught = Taught::untaught(question);
+                let start = taught.correcting(scorer, backend, store).await?;
+                (taught, start)
+            }
+        };
+        let (looks, places, marks) = Default::default();
+        Ok(Self { taught, start, store: store.clone(), looks, studied: 0, places, marks })
+    }
+
+    /// Reads the stored looks at these videos, by whose positions requests go from now on. Only new looks are scored.
+    pub async fn study(&mut self, videos: &[Video]) -> anyhow::Result<()> {
+        let mut looks = Vec::new();
+        for (at, video) in videos.iter().enumerate() {
+            let held = self.store.looks(video).await?;
+            let reading: Vec<_> = held.into_iter().map(|held| self.read(at, video, held)).collect();
+            for look in stream::iter(reading).buffered(SCORED_AT_ONCE).collect::<Vec<_>>().await {
+                if !look.as_ref().is_err_and(anyhow::Error::is::<Gone>) {
+                    looks.push(look?);
+                }
+            }
+        }
+        let places =
+            |looks: &[Look]| -> HashMap<_, _> { looks.iter().map(|look| look.stored).zip(0..).collect() };
+        let (current, marks) = (places(&looks), HashMap::<_, _>::from_iter(self.marks.iter().copied()));
+        self.studied = looks.len();
+        let stays = |look: &Look| marks.contains_key(&look.stored) && !current.contains_key(&look.stored);
+        looks.extend(self.looks.drain(..).filter(stays));
+        (self.places, self.looks) = (places(&looks), looks);
+        self.retrain();
+        Ok(())
+    }
+
+    async fn read(
+        &self,
+        at: usize,
+        video: &Video,
+        Held { frame, view, stored }: Held,
+    ) -> anyhow::Result<Look> {
+        let (score, embedding) = match self.places.get(&stored) {
+            Some(known) => (self.looks[*known].score, self.looks[*known].embedding.clone()),
+            None => {
+                let shot = Shot { stored: Some(stored), picture: None, shape: video.framing.shape(view) };
+                self.start.read(&shot).await?
+            }
+        };
+        let (request, spot) = (Request { video: at, frame, view }, self.taught.spot(video, frame, view));
+        Ok(Look { request, stored, embedding, score, spot })
+    }
+
+    /// By video and frame.
+    pub fn looks(&self) -> &[Look] {
+        &self.looks[..self.studied]
+    }
+
+    /// The look at a frame that has a verdict, or else the one that scores highest.
+    pub fn look_at(&self, video: usize, frame: FrameIndex) -> Option<&Look> {
+        let place = |look: &Look| (look.request.video, look.request.frame);
+        let from = self.looks().partition_point(|look| place(look) < (video, frame));
+        let claim = |look: &Look| (self.verdict(look), self.score(look));
+        let at_frame = self.looks()[from..].iter().take_while(|look| place(look) == (video, frame));
+        at_frame.reduce(|best, look| if claim(look) > claim(best) { look } else { best })
+    }
+
+    /// As retrained, on the question's own scale.
+    pub fn score(&self, look: &Look) -> Score {
+        self.start.apply(&self.taught.correction, look.score, &look.embedding)
+    }
+
+    pub fn verdict(&self, look: &Look) -> Option<bool> {
+        self.taught.verdicts.iter().find(|it| it.spot == look.spot).map(|it| it.is_present)
+    }
+
+    /// It replaces an earlier verdict on the same look.
+    pub fn judge(&mut self, stored: Stored, is_present: bool) -> anyhow::Result<()> {
+        let spot = self.unmark(stored)?;
+        self.taught.verdicts.push(Verdict { spot, is_present });
+        self.marks.push((stored, Mark::Verdict(is_present)));
+        self.retrain();
+        Ok(())
+    }
+
+    pub fn take_back(&mut self, stored: Stored) -> anyhow::Result<()> {
+        self.unmark(stored)?;
+        self.retrain();
+        Ok(())
+    }
+
+    /// Looks that the user has browsed past count a little against what they show, unless they have a verdict.
+    pub fn pass(&mut self, browsed_past: impl IntoIterator<Item = Stored>) {
+        for stored in browsed_past {
+            let is_open = self.places.get(&stored).is_some_and(|at| self.verdict(&self.looks[*at]).is_none());
+            if is_open && self.unmark(stored).is_ok() {
+                self.marks.push((stored, Mark::Passed));
+            }
+        }
+        self.retrain();
+    }
+
+    /// The looks that it would learn most from, best first.
+    pub fn questions(&self, count: usize) -> Vec<&Look> {
+        // Verdicts of an earlier lesson are in the prior, where the learner does not know them.
+        let asked = self.learn(|learner| learner.questions(count + self.taught.verdicts.len()));
+        let looks = asked.into_iter().filter_map(|at| self.looks().get(at));
+        looks.filter(|look| self.verdict(look).is_none()).take(count).collect()
+    }
+
+    /// Brings a policy's belief up to date with the scores and verdicts. `videos` are the positions of its own.
+    pub fn tell(&self, policy: &mut dyn Policy, videos: Range<usize>) {
+        for look in self.looks().iter().filter(|look| videos.contains(&look.request.video)) {
+            let request = Request { video: look.request.video - videos.start, ..look.request };
+            policy.observe(request, self.score(look));
+            policy.pin(request, self.verdict(look));
+        }
+        policy.conclude();
+    }
+
+    /// With `scorer`, for a search that carries on.
+    pub fn question(&self) -> Question {
+        Question::Taught(Box::new(self.taught.clone()))
+    }
+
+    pub fn scorer(&self) -> Loading {
+        let scorer = Scorer::Taught(Box::new(self.start.with(self.taught.correction.clone())));
+        std::future::ready(Ok(Arc::new(scorer))).boxed().shared()
+    }
+
+    /// As a concept. Without leave to `replace` one, a name in use is refused as [`Taken`].
+    pub fn save(&self, name: &str, replace: bool) -> anyhow::Result<PathBuf> {
+        let path = Concept::path(name)?;
+        self.taught.write(&path, name, replace).map(|()| path)
+    }
+
+    fn unmark(&mut self, stored: Stored) -> anyhow::Result<Spot> {
+        let spot =
+            &self.looks[*self.places.get(&stored).context("that picture is not part of this search")?].spot;
+        self.marks.retain(|(other, _)| *other != stored);
+        self.taught.verdicts.retain(|other| other.spot != *spot);
+        Ok(spot.clone())
+    }
+
+    fn learn<T>(&self, ask: impl FnOnce(Learner) -> T) -> T {
+        let pool = self.looks.iter().map(|look| {
+            let untaught = self.start.candidate(look.score, &look.embedding);
+            Candidate { prior: self.start.correction().score(untaught), ..untaught }
+        });
+        let pool: Vec<_> = pool.collect();
+        let marks: Vec<_> = self.marks.iter().map(|(stored, mark)| (self.places[stored], *mark)).collect();
+        ask(Learner::new(&pool, &marks))
+    }
+
+    fn retrain(&mut self) {
+        let learnt: Correction = self.learn(|learner| learner.correction());
+        self.taught.correction = self.start.correction().then(&learnt);
+    }
+}

@@ -28,6 +28,7 @@ pub struct Shot {
 pub struct Gone;
 
 /// An image network, and the store that keeps its embeddings.
+#[derive(Clone)]
 pub struct Encoder {
     pub network: Network,
     pub vision: Vision,

@@ -20,6 +20,7 @@ use phrase::Phrase;
 
 use crate::concept::Concept;
 use crate::store::Store;
+use crate::teaching::{Corrected, Taught};
 
 /// Enough pictures on their way through the network to fill its batches.
 pub const SCORED_AT_ONCE: usize = 512;
@@ -38,6 +39,7 @@ pub enum Question {
     Phrase(String),
     Example { name: String, picture: Picture, network: Network },
     Concept(Box<Concept>),
+    Taught(Box<Taught>),
     Model { name: String, vision: Vision, size: Size },
 }
 
@@ -65,7 +67,10 @@ impl Question {
     }
 
     pub fn concept(name: &str) -> anyhow::Result<Self> {
-        Ok(Self::Concept(Box::new(Concept::load(name)?)))
+        Ok(match Taught::load(name)? {
+            Some(taught) => Self::Taught(Box::new(taught)),
+            None => Self::Concept(Box::new(Concept::load(name)?)),
+        })
     }
 
     pub async fn model(path: &Path, size: Option<Size>, backend: Backend) -> anyhow::Result<Self> {
@@ -81,6 +86,7 @@ impl Question {
             Self::Phrase(_) => Some(Network::Siglip),
             Self::Example { network, .. } => Some(*network),
             Self::Concept(concept) => Some(concept.features),
+            Self::Taught(taught) => Some(taught.network()),
             Self::Model { .. } => None,
         }
     }
@@ -89,6 +95,7 @@ impl Question {
         match self {
             Self::Phrase(_) => Knowledge::Unlabelled(phrase::SCALE),
             Self::Example { .. } => Knowledge::Unlabelled(LIKENESS),
+            Self::Taught(taught) => taught.base.knowledge(),
             Self::Model { .. } => Knowledge::Unlabelled(OWN_MODEL),
             Self::Concept(concept) => Knowledge::Fitted(Arc::new(concept.fit.clone())),
         }
@@ -96,13 +103,14 @@ impl Question {
 
     /// An example and a concept's labels are of whole pictures, and say nothing about how a crop would score.
     pub fn reads_crops(&self) -> bool {
-        matches!(self, Self::Phrase(_))
+        matches!(self, Self::Phrase(_)) || matches!(self, Self::Taught(taught) if taught.base.reads_crops())
     }
 
     pub fn name(&self) -> &str {
         match self {
             Self::Phrase(name) | Self::Example { name, .. } | Self::Model { name, .. } => name,
             Self::Concept(concept) => &concept.name,
+            Self::Taught(taught) => &taught.name,
         }
     }
 }
@@ -120,6 +128,7 @@ pub enum Scorer {
     Example(Encoder, Embedding),
     Concept(Encoder, Head),
     Model(Vision, Size, Store),
+    Taught(Box<Corrected>),
 }
 
 /// A scorer that is being loaded, while the first frames are bought.
@@ -142,6 +151,7 @@ impl Scorer {
                 Self::Concept(encoder(concept.features).await?, concept.head.clone())
             }
             Question::Model { vision, size, .. } => Self::Model(vision.clone(), *size, store.clone()),
+            Question::Taught(taught) => Self::Taught(Box::new(taught.scorer(backend, store).await?)),
         })
     }
 
@@ -160,6 +170,15 @@ impl Scorer {
             .shared())
     }
 
+    /// `None` without a built-in network.
+    pub fn encoder(&self) -> Option<&Encoder> {
+        match self {
+            Self::Phrase(encoder, _) | Self::Example(encoder, _) | Self::Concept(encoder, _) => Some(encoder),
+            Self::Taught(corrected) => Some(&corrected.encoder),
+            Self::Model(..) => None,
+        }
+    }
+
     pub async fn score(&self, shot: &Shot) -> anyhow::Result<Score> {
         Ok(Score(match self {
             Self::Phrase(encoder, phrase) => {
@@ -167,6 +186,7 @@ impl Scorer {
             }
             Self::Example(encoder, example) => encoder.embedding(shot).await?.dot(example),
             Self::Concept(encoder, head) => head.score(&encoder.for_head(shot).await?),
+            Self::Taught(corrected) => corrected.score(shot).await?.0,
             Self::Model(vision, size, store) => {
                 let output = vision
                     .features(Picture::sized(shot.image(store).await?, size.width, size.height))

@@ -69,7 +69,7 @@ const TRIMMED: f64 = 0.8;
 type Sealed = (Vec<u8>, Option<i64>);
 
 /// A stored picture.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Stored(i64);
 
 /// Names the weights that made an embedding.

@@ -29,6 +29,10 @@ impl Picture {
         Self(square)
     }
 
+    pub fn image(&self) -> &RgbImage {
+        &self.0
+    }
+
     /// Rows, columns and channels.
     pub(crate) fn shape(&self) -> [i64; 3] {
         [self.0.height().into(), self.0.width().into(), 3]

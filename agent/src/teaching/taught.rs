@@ -1,0 +1,158 @@
+//! What a lesson makes of a question, and the scorer for it.
+
+use std::sync::Arc;
+
+use framesift_belief::policy::Scale;
+use framesift_belief::{Policy, Request, Score, View};
+use framesift_proto::FrameIndex;
+use framesift_retrieval::feedback::{Candidate, Correction};
+use framesift_vision::{Backend, Embedding, Network};
+use futures_util::FutureExt;
+use futures_util::future::BoxFuture;
+use serde::{Deserialize, Serialize};
+
+use crate::footage::Video;
+use crate::scorer::{Encoder, Question, Scorer, Shot};
+use crate::store::{Held, Store};
+
+/// Its scores stay on the scale of its base, so a search reads them, and buys crops or not, just as it would for that.
+#[derive(Clone)]
+pub struct Taught {
+    pub name: String,
+    /// Never a taught one.
+    pub base: Arc<Question>,
+    pub(super) correction: Correction,
+    pub(super) verdicts: Vec<Verdict>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Verdict {
+    pub spot: Spot,
+    pub is_present: bool,
+}
+
+/// Names a look as the store does, whichever part of the footage is searched.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub(super) struct Spot {
+    /// As `Video::frame_held_by` takes it.
+    key: i64,
+    view: View,
+    version: String,
+    /// The same view of another region is another picture.
+    look: String,
+}
+
+impl Spot {
+    fn of(video: &Video, frame: FrameIndex, view: View) -> Self {
+        let key = match video.info.start_time {
+            Some(_) => video.info.instant_us(video.timeline.start_of(frame)),
+            None => video.number_of(frame).0 as i64,
+        };
+        Self { key, view, version: video.info.version.0.clone(), look: video.framing.look(view).to_string() }
+    }
+
+    /// By frame, since an instant may be rounded otherwise once a camera has lost its oldest files.
+    fn is(&self, video: &Video, frame: FrameIndex, view: View) -> bool {
+        (self.view, &self.version) == (view, &video.info.version.0)
+            && video.frame_held_by(self.key) == Some(frame)
+            && video.framing.look(view).to_string() == self.look
+    }
+}
+
+impl Taught {
+    pub(super) fn untaught(base: Arc<Question>) -> Self {
+        Self { name: base.name().to_owned(), base, correction: Correction::default(), verdicts: Vec::new() }
+    }
+
+    /// The one whose embeddings are corrected by: the question's own, or else the smallest.
+    pub fn network(&self) -> Network {
+        self.base.network().unwrap_or(Network::Resnet18)
+    }
+
+    /// Gives a policy the verdicts on the stored looks at its videos. Without its look, a yes would leave the policy
+    /// nothing to ask and nothing to show.
+    pub async fn pin(&self, videos: &[Video], store: &Store, policy: &mut dyn Policy) -> anyhow::Result<()> {
+        for (at, video) in videos.iter().enumerate() {
+            for Held { frame, view, .. } in store.looks(video).await? {
+                if let Some(verdict) = self.verdict_on(video, frame, view) {
+                    policy.pin(Request { video: at, frame, view }, Some(verdict.is_present));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn spot(&self, video: &Video, frame: FrameIndex, view: View) -> Spot {
+        self.verdict_on(video, frame, view).map_or_else(|| Spot::of(video, frame, view), |it| it.spot.clone())
+    }
+
+    fn verdict_on(&self, video: &Video, frame: FrameIndex, view: View) -> Option<&Verdict> {
+        self.verdicts.iter().find(|verdict| verdict.spot.is(video, frame, view))
+    }
+
+    pub fn scorer<'a>(
+        &'a self,
+        backend: Backend,
+        store: &'a Store,
+    ) -> BoxFuture<'a, anyhow::Result<Corrected>> {
+        async move {
+            self.correcting(Arc::new(Scorer::new(&self.base, backend, store).await?), backend, store).await
+        }
+        .boxed()
+    }
+
+    pub(super) async fn correcting(
+        &self,
+        base: Arc<Scorer>,
+        backend: Backend,
+        store: &Store,
+    ) -> anyhow::Result<Corrected> {
+        let encoder = match base.encoder() {
+            Some(encoder) => encoder.clone(),
+            None => Encoder::start(self.network(), backend, store).await?,
+        };
+        Ok(Corrected {
+            base,
+            encoder,
+            scale: self.base.knowledge().scale(),
+            correction: self.correction.clone(),
+        })
+    }
+}
+
+#[derive(Clone)]
+pub struct Corrected {
+    base: Arc<Scorer>,
+    pub encoder: Encoder,
+    scale: Scale,
+    correction: Correction,
+}
+
+impl Corrected {
+    pub fn score<'a>(&'a self, shot: &'a Shot) -> BoxFuture<'a, anyhow::Result<Score>> {
+        self.read(shot)
+            .map(|read| read.map(|(score, embedding)| self.apply(&self.correction, score, &embedding)))
+            .boxed()
+    }
+
+    /// The base's score, and the embedding. For a stored picture the second finds what the first has computed.
+    pub(super) async fn read(&self, shot: &Shot) -> anyhow::Result<(Score, Embedding)> {
+        Ok((self.base.score(shot).await?, self.encoder.embedding(shot).await?))
+    }
+
+    pub(super) fn correction(&self) -> &Correction {
+        &self.correction
+    }
+
+    pub(super) fn with(&self, correction: Correction) -> Self {
+        Self { correction, ..self.clone() }
+    }
+
+    pub(super) fn candidate<'a>(&self, score: Score, embedding: &'a Embedding) -> Candidate<'a> {
+        Candidate { embedding: &embedding.0, prior: (score.0 - self.scale.threshold) / self.scale.unit }
+    }
+
+    pub(super) fn apply(&self, correction: &Correction, score: Score, embedding: &Embedding) -> Score {
+        Score(self.scale.threshold + self.scale.unit * correction.score(self.candidate(score, embedding)))
+    }
+}
