@@ -142,3 +142,11 @@ install_peers() {
     fi
     export FRAMESIFT_PEERS_PYTHON=python3 PYTHONPATH=$cache/peers-2
 }
+
+install_opencv() {
+    if [[ ! -d $cache/opencv-1 ]]; then
+        say "Installing OpenCV into $cache/opencv-1. Downloading about 80 MB."
+        pip_into "$cache/opencv-1" "opencv-python-headless==5.1.*"
+    fi
+    export FRAMESIFT_PEERS_PYTHON=${FRAMESIFT_PEERS_PYTHON:-python3} PYTHONPATH=${PYTHONPATH:+$PYTHONPATH:}$cache/opencv-1
+}

@@ -1,28 +1,68 @@
 //! A trained concept: one JSON file in the home folder.
 
+use std::fmt;
 use std::path::PathBuf;
 
-use anyhow::{Context, bail, ensure};
+use anyhow::{Context, ensure};
 use framesift_belief::fit::Fit;
 use framesift_server::private;
-use framesift_vision::{Head, Network};
+use framesift_vision::{FeatureSet, Head, Network, Svm};
 use serde::{Deserialize, Serialize};
 
-const FORMAT: u32 = 1;
+/// Format 2 added the SVM. A head is still written as format 1, which it always was.
+const FORMAT: u32 = 2;
 const MAX_NAME_BYTES: usize = 80;
 
 #[derive(Serialize, Deserialize)]
 pub struct Concept {
     format: u32,
     pub name: String,
-    pub features: Network,
-    pub head: Head,
+    #[serde(flatten)]
+    pub classifier: Classifier,
     pub fit: Fit,
 }
 
+#[derive(Serialize, Deserialize)]
+#[serde(untagged, expecting = "it has neither a whole head nor a whole SVM")]
+pub enum Classifier {
+    Head { features: Network, head: Head },
+    Svm { svm: Svm },
+}
+
+impl Classifier {
+    pub fn networks(&self) -> Vec<Network> {
+        let of =
+            |set: &FeatureSet| if let FeatureSet::Embedding(network) = set { Some(*network) } else { None };
+        match self {
+            Self::Head { features, .. } => vec![*features],
+            Self::Svm { svm } => svm.terms().iter().filter_map(|term| of(&term.set)).collect(),
+        }
+    }
+
+    fn is_sound(&self) -> bool {
+        match self {
+            Self::Head { features, head } => head.weights.len() == features.channels(),
+            Self::Svm { svm } => svm.is_sound(),
+        }
+    }
+}
+
+/// Its features.
+impl fmt::Display for Classifier {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Head { features, .. } => features.fmt(f),
+            Self::Svm { svm } => f.write_str(
+                &svm.terms().iter().map(|term| term.set.to_string()).collect::<Vec<_>>().join(" + "),
+            ),
+        }
+    }
+}
+
 impl Concept {
-    pub fn new(name: &str, features: Network, head: Head, fit: Fit) -> Self {
-        Self { format: FORMAT, name: name.trim().to_owned(), features, head, fit }
+    pub fn new(name: &str, classifier: Classifier, fit: Fit) -> Self {
+        let format = if let Classifier::Head { .. } = classifier { 1 } else { FORMAT };
+        Self { format, name: name.trim().to_owned(), classifier, fit }
     }
 
     /// Letter case does not matter, and no name leads out of the folder.
@@ -49,14 +89,13 @@ impl Concept {
         struct Versioned {
             format: u32,
         }
-        if let format @ 2.. = serde_json::from_slice::<Versioned>(json)?.format {
-            bail!("it has format {format}, from a newer framesift; this one reads up to {FORMAT}");
-        }
-        let concept: Self = serde_json::from_slice(json)?;
+        let Versioned { format } = serde_json::from_slice(json)?;
         ensure!(
-            concept.fit.is_sound() && concept.head.weights.len() == concept.features.channels(),
-            "its numbers do not fit together"
+            format <= FORMAT,
+            "it has format {format}, from a newer framesift; this one reads up to {FORMAT}"
         );
+        let concept: Self = serde_json::from_slice(json)?;
+        ensure!(concept.fit.is_sound() && concept.classifier.is_sound(), "its numbers do not fit together");
         Ok(concept)
     }
 

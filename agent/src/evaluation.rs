@@ -5,6 +5,7 @@ use std::cell::Cell;
 use framesift_belief::fit::Labelled;
 use framesift_belief::{Accuracy, Axis, Knowledge, Policy, PolicyName, Request};
 use framesift_proto::{FrameCount, FrameIndex, Share};
+use framesift_retrieval::average_precision;
 use serde::Serialize;
 
 use crate::search::{self, Eyes, Room, Sight};
@@ -18,6 +19,8 @@ pub struct Evaluation {
     pub frames: FrameCount,
     /// The scorer on every frame.
     pub full: Accuracy,
+    /// Of all frames in the order of their scores. `None` if they have one label.
+    pub average_precision: Option<f64>,
     pub curves: Vec<Curve>,
 }
 
@@ -101,7 +104,17 @@ pub async fn evaluate(
             points,
         });
     }
-    Ok(Evaluation { videos: clips.len(), frames: lengths.into_iter().sum(), full, curves })
+    let scores = clips.iter().flat_map(|(clip, _)| &clip.frames).map(|(label, score)| (*label, score.0));
+    let average_precision = precision_of_scores(scores);
+    Ok(Evaluation { videos: clips.len(), frames: lengths.into_iter().sum(), full, average_precision, curves })
+}
+
+/// The average precision of labels ranked by their scores, where there are both labels. A tie earns nothing.
+pub fn precision_of_scores(scored: impl Iterator<Item = (bool, f64)>) -> Option<f64> {
+    let mut ranked: Vec<_> = scored.collect();
+    ranked.sort_by(|one, other| other.1.total_cmp(&one.1).then(one.0.cmp(&other.0)));
+    let with = ranked.iter().filter(|(label, _)| *label).count();
+    (1..ranked.len()).contains(&with).then(|| average_precision(ranked.iter().map(|(label, _)| *label), with))
 }
 
 fn judge(policy: &dyn Policy, clips: &[Clip]) -> Accuracy {
@@ -126,6 +139,13 @@ fn match_budget(errors: &[(Share, f64)], target: f64) -> Option<Share> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn scores_that_tie_earn_no_precision_from_their_order() {
+        let scored = [(true, 1.0), (false, 1.0), (true, 3.0), (false, 0.0)];
+        assert_eq!(precision_of_scores(scored.into_iter()), Some((1.0 + 2.0 / 3.0) / 2.0));
+        assert_eq!(precision_of_scores(scored.into_iter().filter(|(label, _)| *label)), None);
+    }
 
     #[test]
     fn a_policy_matches_from_where_it_stays_under_the_target() {

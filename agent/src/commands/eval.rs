@@ -156,7 +156,7 @@ async fn score_every_frame(
     })
 }
 
-fn table(Evaluation { videos, frames, full, curves }: &Evaluation) -> String {
+fn table(Evaluation { videos, frames, full, average_precision, curves }: &Evaluation) -> String {
     let row = |name: String, budget: Share, frames: FrameCount, of: &Accuracy| {
         let [error, clip_error] = [of.error, of.clip_error].map(|share| format!("{:.2}%", 100.0 * share));
         let events = format!("{}/{}", of.events_found, of.events);
@@ -182,8 +182,11 @@ fn table(Evaluation { videos, frames, full, curves }: &Evaluation) -> String {
         Some(budget) => format!("{} from {:.2}%", curve.policy, 100.0 * budget.0),
         None => format!("{} at none of these budgets", curve.policy),
     });
+    let precision = average_precision
+        .map(|it| format!(" Average precision on every frame: {it:.3}."))
+        .unwrap_or_default();
     format!(
-        "{}\nClips: {videos}. Within half a point of the error on every frame: {}.\n",
+        "{}\nClips: {videos}.{precision} Within half a point of the error on every frame: {}.\n",
         report::grid(
             ["policy", "budget", "frames", "error", "mean over clips", "F1", "events found", "false ranges"],
             rows

@@ -1,11 +1,14 @@
 //! Checks and times every way in which this machine can score a frame, from JPEG bytes to an embedding.
 
+use std::fmt;
 use std::time::{Duration, Instant};
 
 use anyhow::ensure;
 use bytes::Bytes;
-use clap::ValueEnum;
-use framesift_vision::{Backend, DeviceChoice, Embedding, ImageNetwork, Network, Picture, Vision, Weights};
+use framesift_vision::{
+    Backend, Descriptor, DeviceChoice, Embedding, FeatureKind, ImageNetwork, Network, Picture, Vision,
+    VisionError, Weights,
+};
 use futures_util::{StreamExt, TryStreamExt, future, stream};
 use image::RgbImage;
 use image::codecs::jpeg::JpegEncoder;
@@ -23,8 +26,8 @@ const AT_ONCE_ON_A_CPU: usize = 8;
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// [default: both]
-    networks: Vec<Network>,
+    #[arg(default_values = ["resnet18", "siglip"])]
+    networks: Vec<FeatureKind>,
     #[arg(long, value_enum, default_value_t)]
     device: DeviceChoice,
     /// Use random weights, and download nothing
@@ -34,9 +37,50 @@ pub struct Arguments {
     format: Format,
 }
 
+#[derive(Clone, Copy, Serialize)]
+#[serde(untagged)]
+enum Subject {
+    Network(Network),
+    /// At the dense points.
+    Sift(Descriptor),
+}
+
+impl Subject {
+    fn all_of(kind: FeatureKind) -> Vec<Self> {
+        // The other colour descriptors have three channels too.
+        let descriptors = [Descriptor::Sift, Descriptor::Opponent].map(Self::Sift);
+        kind.network().map_or(descriptors.into(), |network| vec![Self::Network(network)])
+    }
+
+    async fn start(self, backend: Backend, seeded: bool) -> Result<Vision, VisionError> {
+        match self {
+            Self::Network(network) => {
+                let weights = if seeded {
+                    Weights::seeded(7)
+                } else {
+                    Weights::map(&network.weights().fetch().await?)?
+                };
+                Vision::start(move || ImageNetwork::load(network, &weights, backend)).await
+            }
+            Self::Sift(descriptor) => {
+                Vision::start(move || Ok(ImageNetwork::dense_descriptors(descriptor, backend))).await
+            }
+        }
+    }
+}
+
+impl fmt::Display for Subject {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Network(network) => network.fmt(f),
+            Self::Sift(descriptor) => write!(f, "dense {descriptor}"),
+        }
+    }
+}
+
 #[derive(Serialize)]
 struct Row {
-    network: Network,
+    network: Subject,
     backend: String,
     /// The least, against fp32 on the CPU.
     cosine: f64,
@@ -49,14 +93,12 @@ pub async fn run(Arguments { networks, device, seeded, format }: Arguments) -> a
     let (backends, jpegs) =
         (Backend::choose(device)?.alternatives(), (0..PICTURES).map(jpeg).collect::<Result<Vec<_>, _>>()?);
     let (mut rows, mut faults) = (Vec::new(), Vec::new());
-    for &network in if networks.is_empty() { Network::value_variants() } else { &networks } {
-        let start = async |backend| {
-            let weights =
-                if seeded { Weights::seeded(7) } else { Weights::map(&network.weights().fetch().await?)? };
-            Vision::start(move || ImageNetwork::load(network, &weights, backend)).await
-        };
+    for network in networks.into_iter().flat_map(Subject::all_of) {
+        let is_sift = matches!(network, Subject::Sift(_));
+        let start = |backend| network.start(backend, seeded);
         let pictures = future::try_join_all(jpegs.iter().cloned().map(decoded)).await?;
-        let small = Picture::framed(&pictures[0], 2, 3, Picture::SMALL_SIDE);
+        let small =
+            Picture::framed(&pictures[0], 2, 3, if is_sift { Picture::SIDE } else { Picture::SMALL_SIDE });
         let pictures: Vec<_> = pictures.into_iter().map(Picture::new).chain([small]).collect();
         let embed_all = async |vision: &Vision, count: usize| {
             future::try_join_all(pictures.iter().cycle().take(count).map(|it| vision.embedding(it.clone())))
@@ -86,7 +128,9 @@ pub async fn run(Arguments { networks, device, seeded, format }: Arguments) -> a
                 frames_per_s: between.recip(),
             })
         };
-        for &backend in &backends {
+        // SIFT runs in one way on each device.
+        for &backend in if is_sift { &backends[..1] } else { &backends } {
+            let backend = if is_sift { backend.in_fp32() } else { backend };
             match measure(backend).await {
                 Ok(row) => {
                     faults.extend(

@@ -1,4 +1,6 @@
-use framesift_vision::{Backend, DeviceChoice, Network};
+use anyhow::ensure;
+use clap::builder::RangedU64ValueParser;
+use framesift_vision::{Assignment, Backend, Codebook, DeviceChoice, FeatureKind};
 
 use super::{Exit, LabelArguments};
 use crate::concept::Concept;
@@ -9,7 +11,10 @@ use crate::sources::Sources;
 use crate::stock::Footage;
 use crate::store::Store;
 use crate::survey::Survey;
-use crate::training::{self, Trained};
+use crate::training::{Assessment, Course, Library, Trained};
+
+/// Time grows with it, and the paper's 4,000 were for tens of thousands of shots.
+const USUAL_WORDS: usize = 1000;
 
 #[derive(clap::Args)]
 #[command(mut_arg("labels", |labels| labels.required(true)))]
@@ -21,26 +26,47 @@ pub struct Arguments {
     /// The name to save it under, and whose rows of the labels to use
     #[arg(long, value_name = "NAME")]
     concept: String,
-    /// The frozen network
-    #[arg(long, value_enum, default_value = "resnet18")]
-    features: Network,
-    /// Where the network runs
+    /// One network gets a head. Anything else, such as sift,siglip, gets an SVM on the best of those features
+    #[arg(long, value_enum, value_name = "F,F", value_delimiter = ',', default_value = "resnet18")]
+    features: Vec<FeatureKind>,
+    /// The size of each of SIFT's codebooks, up to 4000 [default: 1000]
+    #[arg(long, value_name = "N", value_parser = RangedU64ValueParser::<usize>::new().range(2..=Codebook::MOST_WORDS as u64))]
+    words: Option<usize>,
+    /// How SIFT's points are counted [default: soft]
+    #[arg(long, value_enum)]
+    assignment: Option<Assignment>,
+    /// Where features are computed
     #[arg(long, value_enum, default_value_t)]
     device: DeviceChoice,
 }
 
 pub async fn run(
-    Arguments { sources, labels, concept, features, device }: Arguments,
+    Arguments { sources, labels, concept, mut features, words, assignment, device }: Arguments,
 ) -> anyhow::Result<Exit> {
     Concept::path(&concept)?;
+    features.sort_unstable();
+    features.dedup();
+    let has_sift = features.contains(&FeatureKind::Sift);
+    ensure!(
+        has_sift || (words, assignment) == (None, None),
+        "--words and --assignment are for --features sift"
+    );
+    let library = Library {
+        sift: has_sift.then(|| (words.unwrap_or(USUAL_WORDS), assignment.unwrap_or_default())),
+        networks: features.into_iter().filter_map(FeatureKind::network).collect(),
+    };
     let (backend, store) = (Backend::choose(device)?, Store::open(&crate::home::folder()?).await?);
     let footage = Footage::open(&sources, labels.budget).await?;
     let truth = Truth::read(&labels.labels.unwrap_or_default(), &concept, &labels.classes, &footage.videos)?;
     let survey = Survey::new(&footage, &store, labels.budget).await?;
-    let encoder = Encoder::start(features, backend, &store).await?;
-    let Trained { head, fit, examples: [without, with], on_other_videos, on_other_stretches } =
-        training::train(&footage.videos, &truth, &survey, &encoder).await?;
-    let path = Concept::new(&concept, features, head, fit).save()?;
+    let course = Course { videos: &footage.videos, truth: &truth, survey: &survey };
+    let Trained { classifier, choices, assessment } = match library.networks[..] {
+        [network] if !has_sift => course.train_head(&Encoder::start(network, backend, &store).await?).await?,
+        _ => course.train_svm(library, backend, &store).await?,
+    };
+    let Assessment { fit, examples: [without, with], on_other_videos, on_other_stretches } = assessment;
+    let features = classifier.to_string();
+    let path = Concept::new(&concept, classifier, fit).save()?;
     footage.hang_up().await;
     store.trim().await?;
 
@@ -54,6 +80,7 @@ pub async fn run(
     report::print(
         &[
             format!("Trained {concept:?} on {features}, from {with} frames with it and {without} without.\n"),
+            choices,
             on_other_videos.map_or("With one video, accuracy on others is unknown.\n".to_owned(), |right| {
                 accuracy("videos", right)
             }),

@@ -1,5 +1,6 @@
 //! From the user's question to a score for each picture.
 
+mod comparer;
 mod encoder;
 mod phrase;
 
@@ -10,15 +11,16 @@ use anyhow::{Context, ensure};
 use framesift_belief::policy::Scale;
 use framesift_belief::{Knowledge, Score};
 use framesift_proto::Size;
-use framesift_vision::{Backend, Embedding, Head, ModelFile, Network, OwnModel, Picture, Vision};
+use framesift_vision::{Backend, Embedding, Head, ModelFile, Network, OwnModel, Picture, Svm, Vision};
 use futures_util::future::{BoxFuture, FutureExt, Shared};
 use image::{DynamicImage, ImageDecoder, ImageReader};
 
+pub use comparer::{Comparer, Describer};
 pub use encoder::{Encoder, Gone, Shot, decoded};
 
 use phrase::Phrase;
 
-use crate::concept::Concept;
+use crate::concept::{Classifier, Concept};
 use crate::store::Store;
 use crate::teaching::{Corrected, Taught};
 
@@ -80,14 +82,26 @@ impl Question {
         Ok(Self::Model { name, vision: Vision::start(|| Ok(network)).await?, size: Size { width, height } })
     }
 
-    /// `None` for a user's own.
+    /// The one that it is scored on. `None` for a user's own, and for an SVM, which may have any number.
     pub fn network(&self) -> Option<Network> {
         match self {
             Self::Phrase(_) => Some(Network::Siglip),
             Self::Example { network, .. } => Some(*network),
-            Self::Concept(concept) => Some(concept.features),
+            Self::Concept(concept) => match concept.classifier {
+                Classifier::Head { features, .. } => Some(features),
+                Classifier::Svm { .. } => None,
+            },
             Self::Taught(taught) => Some(taught.network()),
             Self::Model { .. } => None,
+        }
+    }
+
+    /// All that it needs.
+    fn networks(&self) -> Vec<Network> {
+        match self {
+            Self::Concept(concept) => concept.classifier.networks(),
+            Self::Taught(taught) => [taught.base.networks(), vec![taught.network()]].concat(),
+            other => Vec::from_iter(other.network()),
         }
     }
 
@@ -127,6 +141,7 @@ pub enum Scorer {
     Phrase(Encoder, Phrase),
     Example(Encoder, Embedding),
     Concept(Encoder, Head),
+    Svm(Comparer, Svm),
     Model(Vision, Size, Store),
     Taught(Box<Corrected>),
 }
@@ -147,9 +162,12 @@ impl Scorer {
                 let example = encoder.vision.embedding(picture.clone()).await?;
                 Self::Example(encoder, example)
             }
-            Question::Concept(concept) => {
-                Self::Concept(encoder(concept.features).await?, concept.head.clone())
-            }
+            Question::Concept(concept) => match &concept.classifier {
+                Classifier::Head { features, head } => Self::Concept(encoder(*features).await?, head.clone()),
+                Classifier::Svm { svm } => {
+                    Self::Svm(Comparer::start(svm.terms(), backend, store).await?, svm.clone())
+                }
+            },
             Question::Model { vision, size, .. } => Self::Model(vision.clone(), *size, store.clone()),
             Question::Taught(taught) => Self::Taught(Box::new(taught.scorer(backend, store).await?)),
         })
@@ -157,7 +175,7 @@ impl Scorer {
 
     /// Returns once the network's files are at hand, so that nothing is spent before they are.
     pub async fn load(question: Arc<Question>, backend: Backend, store: Store) -> anyhow::Result<Loading> {
-        if let Some(network) = question.network() {
+        for network in question.networks() {
             network.weights().fetch().await?;
         }
         if question.reads_crops() {
@@ -170,12 +188,12 @@ impl Scorer {
             .shared())
     }
 
-    /// `None` without a built-in network.
+    /// `None` without one built-in network.
     pub fn encoder(&self) -> Option<&Encoder> {
         match self {
             Self::Phrase(encoder, _) | Self::Example(encoder, _) | Self::Concept(encoder, _) => Some(encoder),
             Self::Taught(corrected) => Some(&corrected.encoder),
-            Self::Model(..) => None,
+            Self::Svm(..) | Self::Model(..) => None,
         }
     }
 
@@ -186,6 +204,7 @@ impl Scorer {
             }
             Self::Example(encoder, example) => encoder.embedding(shot).await?.dot(example),
             Self::Concept(encoder, head) => head.score(&encoder.for_head(shot).await?),
+            Self::Svm(comparer, svm) => svm.logit(&comparer.row(shot).await?),
             Self::Taught(corrected) => corrected.score(shot).await?.0,
             Self::Model(vision, size, store) => {
                 let output = vision

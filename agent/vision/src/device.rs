@@ -92,6 +92,11 @@ impl Backend {
         }
     }
 
+    /// The same device for SIFT, whose distances are too close for fewer bits, and whose shapes vary too much for a graph.
+    pub fn in_fp32(self) -> Self {
+        Self { kind: Kind::Float, kernels: if self.is_gpu() { Kernels::Plain } else { self.kernels }, ..self }
+    }
+
     pub(crate) fn place(self, tensor: &Tensor) -> Tensor {
         tensor.to_device(self.device).to_kind(self.kind)
     }

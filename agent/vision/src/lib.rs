@@ -1,4 +1,4 @@
-//! All that touches tch: ResNet-18 and SigLIP 2, from their published weights.
+//! All that touches tch: ResNet-18 and SigLIP 2, from their published weights, and SIFT with its SVM.
 //!
 //! [`Vision`] owns one image network on threads of its own. [`TextTower`] embeds phrases.
 
@@ -11,10 +11,14 @@ mod hub;
 mod layers;
 mod network;
 mod own_model;
+mod packed;
 mod picture;
 mod resnet;
+mod sift;
 mod siglip;
+mod svm;
 mod text;
+mod threads;
 mod weights;
 mod worker;
 
@@ -24,10 +28,13 @@ pub use device::{Backend, DeviceChoice};
 pub use embedding::{Embedding, Features};
 pub use head::{EPOCHS, Example, Head};
 pub use hub::ModelFile;
-pub use network::{ImageNetwork, Network};
+pub use network::{FeatureKind, ImageNetwork, Network};
 pub use own_model::OwnModel;
 pub use picture::Picture;
+pub use sift::{Assignment, Codebook, Descriptor};
+pub use svm::{Distances, FeatureSet, Gram, Kernel, Machine, Sigmoid, Signature, Svm, Term};
 pub use text::TextTower;
+pub use threads::side_by_side;
 pub use weights::Weights;
 pub use worker::Vision;
 

@@ -41,6 +41,27 @@ impl fmt::Display for Network {
     }
 }
 
+/// What a user can ask a concept to be learned from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, clap::ValueEnum)]
+pub enum FeatureKind {
+    /// ResNet-18: quick, and a 47 MB download
+    Resnet18,
+    /// SigLIP 2: knows far more, and is a 1.5 GB download
+    Siglip,
+    /// SIFT and four colour variants: nothing to download
+    Sift,
+}
+
+impl FeatureKind {
+    pub fn network(self) -> Option<Network> {
+        match self {
+            Self::Resnet18 => Some(Network::Resnet18),
+            Self::Siglip => Some(Network::Siglip),
+            Self::Sift => None,
+        }
+    }
+}
+
 /// From RGB in 0 to 1, as `[picture, row, column, channel]`, to `[picture, position, channel]`.
 pub(crate) trait Layers: Send {
     fn forward(&self, pixels: &Tensor) -> Result<Tensor, VisionError>;

@@ -2,6 +2,8 @@ use fast_image_resize::{FilterType, ResizeAlg, ResizeOptions, Resizer};
 use image::RgbImage;
 use tch::{Device, Kind, Tensor};
 
+use crate::Backend;
+
 /// A picture of the size that a network takes.
 #[derive(Clone, Debug)]
 pub struct Picture(RgbImage);
@@ -36,6 +38,11 @@ impl Picture {
     /// Rows, columns and channels.
     pub(crate) fn shape(&self) -> [i64; 3] {
         [self.0.height().into(), self.0.width().into(), 3]
+    }
+
+    /// From 0 to 1, as `[colour, row, column]`.
+    pub(crate) fn planes(&self, backend: Backend) -> Tensor {
+        backend.place(&Tensor::from_slice(&self.0).view(self.shape())).permute([2, 0, 1]).contiguous() / 255.0
     }
 
     /// Copies pictures of one shape to the start of `batch`, which is bytes on the CPU, and contiguous.

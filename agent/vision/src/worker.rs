@@ -1,5 +1,3 @@
-use std::num::NonZero;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::mpsc::channel;
 use std::sync::{Mutex, PoisonError};
 use std::thread::Scope;
@@ -9,6 +7,7 @@ use tokio::sync::{mpsc, oneshot};
 
 use crate::device::Kernels;
 use crate::graphs::Graphs;
+use crate::threads::{cores, guarded, stopped};
 use crate::{Embedding, Features, ImageNetwork, Picture, VisionError, bridge, network};
 
 const MAX_BATCH: usize = 256;
@@ -102,8 +101,7 @@ impl Crew {
 
     /// Only this thread ever has a team, since OpenMP stops spinning once its teams outnumber the cores.
     fn share_out<'a>(&'a self, scope: &'a Scope<'a, '_>) {
-        let allowed = std::thread::available_parallelism().map_or(1, NonZero::get);
-        let cores = allowed.min(tch::get_num_threads().max(1) as usize);
+        let cores = cores();
         bridge::use_threads(cores);
         if cores > MOST_CORES_APART || self.network.own_batch.is_some() {
             return self.take_batches(MAX_CPU_BATCH);
@@ -164,16 +162,4 @@ impl Crew {
             Err(error) => answers.into_iter().for_each(|answer| drop(answer.send(Err(error.clone())))),
         }
     }
-}
-
-/// tch turns libtorch's errors, such as a full GPU, into panics.
-fn guarded<T>(call: impl FnOnce() -> Result<T, VisionError>) -> Result<T, VisionError> {
-    catch_unwind(AssertUnwindSafe(call)).unwrap_or_else(|panic| {
-        let message = panic.downcast_ref::<String>().and_then(|message| message.split("\\n").next());
-        Err(VisionError::Torch(message.unwrap_or("libtorch gave no reason").to_owned()))
-    })
-}
-
-fn stopped<E>(_: E) -> VisionError {
-    VisionError::Torch("its thread has stopped".to_owned())
 }

@@ -89,7 +89,11 @@ async fn assert_taught_concept_is_whole() {
 /// One test, so that nothing else opens the footage meanwhile.
 #[tokio::test]
 async fn a_sample_of_every_format_opens_whole() {
-    for (ledger, store) in [("ledger-1", "store-1"), ("ledger-1", "store-2"), ("ledger-2", "store-3")] {
+    for (ledger, store, concept) in [
+        ("ledger-1", "store-1", "concept-1.json"),
+        ("ledger-1", "store-2", "concept-1.json"),
+        ("ledger-2", "store-3", "concept-2.json"),
+    ] {
         let server = start(state(&[ledger, "index-1", "track-1"]), None).await;
         let query = sqlx::query_scalar("SELECT DISTINCT budget FROM charges");
         let budget: String = query.fetch_one(&mut server.ledger().await).await.unwrap();
@@ -99,7 +103,7 @@ async fn a_sample_of_every_format_opens_whole() {
 
         let agent = Agent { home: state(&[store]) };
         std::fs::create_dir(agent.home.path().join("concepts")).unwrap();
-        std::fs::copy(sample("concept-1.json"), agent.home.path().join("concepts/box.json")).unwrap();
+        std::fs::copy(sample(concept), agent.home.path().join("concepts/box.json")).unwrap();
         let options = ["--concept", "box", "--budget", "0frames", "--format", "json"];
         let report = agent.run([&["search", &server.connect.reveal()], &options[..]].concat()).await.json();
         assert_eq!(report["spent"]["reused_frames"], 5, "{store}");

@@ -13,9 +13,14 @@ use tokio::io::{AsyncBufReadExt, BufReader};
 use crate::{data, header, python, text};
 
 pub async fn frames() {
+    beside("peers/score.py", &[]).await;
+}
+
+/// The rows of `framesift speed`, and a script's like them.
+pub async fn beside(script: &str, features: &[&str]) {
     header(&["network", "on", "cosine to fp32", "one frame, ms", "frames a second"]);
-    let ours = Agent::default().run(["speed", "--format", "json"]).await.json();
-    let output = python("peers/score.py").output().await.unwrap();
+    let ours = Agent::default().run([&["speed", "--format", "json"], features].concat()).await.json();
+    let output = python(script).output().await.unwrap();
     let theirs: Value = serde_json::from_slice(&output.stdout)
         .unwrap_or_else(|_| panic!("{}", String::from_utf8_lossy(&output.stderr)));
     let mut rows: Vec<&Value> =
