@@ -66,6 +66,16 @@ pub struct Listed {
 }
 
 impl Sources {
+    pub fn one(source: &Path, video: &str, layout: &Layout, patience: Option<u32>) -> Self {
+        Self {
+            sources: vec![source.to_owned()],
+            videos: vec![video.to_owned()],
+            layout: layout.clone(),
+            patience,
+            picked: HashSet::new(),
+        }
+    }
+
     /// Each only once. Spends nothing.
     pub fn origins(&self) -> anyhow::Result<Vec<Origin>> {
         ensure!(

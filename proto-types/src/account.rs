@@ -98,8 +98,9 @@ pub struct Charge {
     /// Its time in microseconds: since 1970 if the footage has a clock, or else from its start.
     pub instant_us: i64,
     /// Size, quality and crop, as in `224x224q60` or `96x96q40@10,20,300,300`. An `l` after the quality means lean.
+    /// For a clip, `clip:` and its SHA-256.
     pub look: String,
-    /// How often the picture was sent.
+    /// How often the picture, or a piece of the clip, was sent.
     pub deliveries: u64,
     /// The bytes of all those deliveries.
     pub bytes: ByteCount,

@@ -4,6 +4,7 @@
 
 mod account;
 mod area;
+mod clip;
 mod connect;
 mod listing;
 mod look;
@@ -14,6 +15,7 @@ mod units;
 
 pub use account::{Budget, Charge, ChargePage, Cost, Limit};
 pub use area::Area;
+pub use clip::{ClipQuote, MAX_CLIP_BYTES, MAX_CLIP_DURATION, Sound};
 pub use connect::{ConnectError, ConnectString, Fingerprint, Token};
 pub use listing::{Listing, Skipped, Version, VideoId, VideoInfo};
 pub use look::{Crop, FrameQuery, Look, LookError, MAX_PIXELS, Quality, Size};

@@ -7,7 +7,7 @@ use utoipa::ToSchema;
 pub enum ProblemKind {
     BadRequest,
     Unauthorized,
-    /// The frame does not fit the budget.
+    /// The frame or clip does not fit the budget.
     OverBudget,
     /// The token has had its bytes for the day or the month.
     OverQuota,
@@ -16,7 +16,9 @@ pub enum ProblemKind {
     /// The footage is not the version that the request named.
     Changed,
     RequestTooLarge,
-    /// The reply cannot be made as small as `max_bytes`.
+    /// The `Range` lies outside the clip.
+    BadRange,
+    /// The reply cannot be made as small as `max_bytes`, or a clip is beyond the limits.
     ReplyTooLarge,
     /// This frame cannot be decoded. Others may be fine.
     DamagedFrame,
@@ -37,6 +39,7 @@ impl ProblemKind {
             Self::MethodNotAllowed => 405,
             Self::Changed => 409,
             Self::RequestTooLarge => 413,
+            Self::BadRange => 416,
             Self::ReplyTooLarge | Self::DamagedFrame => 422,
             Self::TooManyRequests => 429,
             Self::Internal => 500,

@@ -6,6 +6,7 @@
 
 mod catalogue;
 mod change;
+mod clip;
 mod credentials;
 mod darkroom;
 pub mod database;
@@ -39,6 +40,8 @@ use catalogue::{Catalogue, Index};
 pub use catalogue::{Footage, Layout};
 pub use change::Tracking;
 use change::Tracks;
+use clip::Clips;
+pub use clip::sha256;
 pub use credentials::{Tls, cryptography};
 use darkroom::Darkroom;
 use http::{App, Gate, Metrics};
@@ -113,9 +116,17 @@ impl Server {
             None if config.makes_first_token => connect.token = ledger.first_token().await?,
             None => {}
         }
+        let clips = Clips::new(state.index_folder, quarantine.clone(), stop.clone());
         let (gate, darkroom) = (Gate::new(config.given_token.as_ref()), Darkroom::new(quarantine, &storage));
-        let app =
-            App::new(catalogue.clone(), darkroom, tracks, ledger.clone(), gate, metrics, config.max_rate);
+        let app = App::new(
+            catalogue.clone(),
+            (darkroom, clips),
+            tracks,
+            ledger.clone(),
+            gate,
+            metrics,
+            config.max_rate,
+        );
         let tls = identity.map(|identity| identity.acceptor);
         let serving =
             tokio::spawn(listener::serve(socket, tls, http::router(Arc::new(app)), ledger, stop.clone()));

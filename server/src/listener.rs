@@ -78,6 +78,22 @@ struct Connection {
     tab: Mutex<(Option<Payer>, ByteCount)>,
 }
 
+/// The connection that a request came by, for a reply that takes long to send.
+#[derive(Clone)]
+pub struct Line(Arc<Connection>);
+
+impl Line {
+    pub fn is_in_use(&self) {
+        self.0.used.notify_one();
+    }
+
+    /// These bytes were charged beforehand, and will not cross after all.
+    pub fn was_spared(&self, bytes: ByteCount) {
+        let (_, entered) = &mut *self.0.tab.lock().unwrap_or_else(PoisonError::into_inner);
+        *entered = entered.saturating_sub(bytes);
+    }
+}
+
 impl Drop for Connection {
     fn drop(&mut self) {
         self.note_overhead(None);
@@ -153,7 +169,8 @@ async fn speak_http(
     connection: Arc<Connection>,
     stop: CancellationToken,
 ) -> Result<(), tower::BoxError> {
-    let service = service_fn(move |request| {
+    let service = service_fn(move |mut request: hyper::Request<_>| {
+        request.extensions_mut().insert(Line(connection.clone()));
         let (app, connection) = (app.clone(), connection.clone());
         async move {
             let mut reply = app.oneshot(request).await?;

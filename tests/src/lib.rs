@@ -9,6 +9,7 @@ pub mod fuzz;
 pub mod kills;
 pub mod labels;
 pub mod link;
+pub mod playback;
 pub mod process;
 pub mod programs;
 pub mod services;

@@ -2,12 +2,13 @@
 
 use std::time::Duration;
 
-use framesift_proto::{Budget, ByteCount, Cost, Limit, ProblemKind};
-use http::Method;
+use framesift_proto::{Budget, ByteCount, Cost, FrameCount, Limit, ProblemKind, header};
+use http::{Method, StatusCode};
 use tokio::time::timeout;
 
-use super::transport::Call;
-use super::{Account, Link, LinkError, locked};
+use super::account::Purchase;
+use super::transport::{Call, Reply};
+use super::{Account, Link, LinkError, locked, with_header};
 
 const BUDGET_BYTES: ByteCount = ByteCount(300);
 const CLOSING_ATTEMPTS: usize = 3;
@@ -43,6 +44,33 @@ impl Link {
         self.keep_back_for_closing(&budget);
         self.transport.meter.record(self.account().insert(Account::new(budget, earlier.as_ref())));
         Ok(())
+    }
+
+    /// Has `call` charged to the account, if there is one.
+    pub(super) fn begin_purchase(&self, mut call: Call) -> Result<Call, LinkError> {
+        if let Some(account) = self.account().as_mut() {
+            call = with_header(call, header::BUDGET, &account.budget.id)?;
+            account.begin();
+            self.transport.meter.record(account);
+        }
+        Ok(call)
+    }
+
+    pub(super) fn end_purchase(&self, outcome: &Result<Reply, LinkError>, lost_replies: u64) {
+        let Some(account) = &mut *self.account() else { return };
+        let reply = outcome.as_ref().ok().filter(|reply| reply.status != StatusCode::ACCEPTED);
+        let text = |name: &str| reply.and_then(|reply| reply.headers.get(name)?.to_str().ok());
+        let stated = |name: &str| Limit::from_header(text(name).unwrap_or_default());
+        account.end(Purchase {
+            delivered: reply.map(|reply| (reply.length, stated(header::LEFT))),
+            is_repeat: stated(header::COST).frames == Some(FrameCount(0)),
+            lost_replies,
+            storage: ByteCount(text(header::STORAGE).and_then(|bytes| bytes.parse().ok()).unwrap_or(0)),
+        });
+        self.transport.meter.record(account);
+        if lost_replies > 0 && outcome.is_ok() {
+            self.keep_back_for_closing(&account.budget);
+        }
     }
 
     /// Lets the last looks spend what was kept for asking the ledger, if no reply has gone missing.
@@ -85,7 +113,7 @@ impl Link {
     }
 
     /// A link that loses replies may need several attempts.
-    pub(super) fn keep_back_for_closing(&self, budget: &Budget) {
+    fn keep_back_for_closing(&self, budget: &Budget) {
         let mut holds = locked(&self.for_closing);
         if holds.len() < CLOSING_ATTEMPTS {
             holds.extend(

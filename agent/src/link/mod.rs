@@ -2,6 +2,7 @@
 
 mod account;
 mod budgets;
+mod clips;
 mod connection;
 mod error;
 mod journal;
@@ -19,8 +20,8 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use framesift_proto::{
-    ByteCount, ConnectString, FrameCount, FrameIndex, LEAN, Limit, Listing, Look, Millis, Seconds, Timeline,
-    Track, VideoInfo, header,
+    ByteCount, ConnectString, FrameCount, FrameIndex, LEAN, Listing, Look, Millis, Seconds, Timeline, Track,
+    VideoInfo, header,
 };
 use http::header::{ACCEPT, CONTENT_TYPE};
 use http::{HeaderValue, StatusCode};
@@ -30,7 +31,7 @@ use tower::ServiceExt;
 use tower::retry::Retry;
 
 pub use account::Account;
-use account::Purchase;
+pub use clips::ClipOrder;
 pub use error::LinkError;
 pub use journal::Journal;
 use meter::Hold;
@@ -193,11 +194,7 @@ impl Link {
         if lean {
             call = with_header(call, ACCEPT.as_str(), LEAN)?;
         }
-        if let Some(account) = self.account().as_mut() {
-            call = with_header(call, header::BUDGET, &account.budget.id)?;
-            account.begin();
-            self.transport.meter.record(account);
-        }
+        let call = self.begin_purchase(call)?;
 
         let lost_replies = call.lost_replies.clone();
         let (look, started) = (self.looks.clone(), Instant::now());
@@ -211,23 +208,7 @@ impl Link {
         if outcome.is_ok() && lost_replies == 0 {
             locked(&self.transport.pace).on_look(started.elapsed(), under_way);
         }
-        if let Some(account) = self.account().as_mut() {
-            let text =
-                |name: &str| outcome.as_ref().ok().and_then(|reply| reply.headers.get(name)?.to_str().ok());
-            let stated = |name: &str| Limit::from_header(text(name).unwrap_or_default());
-            let delivered =
-                outcome.as_ref().ok().map(|reply| (ByteCount::of(&reply.body), stated(header::LEFT)));
-            account.end(Purchase {
-                delivered,
-                is_repeat: stated(header::COST).frames == Some(FrameCount(0)),
-                lost_replies,
-                storage: ByteCount(text(header::STORAGE).and_then(|bytes| bytes.parse().ok()).unwrap_or(0)),
-            });
-            self.transport.meter.record(account);
-            if lost_replies > 0 && outcome.is_ok() {
-                self.keep_back_for_closing(&account.budget);
-            }
-        }
+        self.end_purchase(&outcome, lost_replies);
         let Reply { headers, body, .. } = outcome?;
         let stated = |name: &str| headers.get(name).and_then(|value| value.to_str().ok());
         let sent = match stated(header::CLOCK).and_then(|clock| video.time_at(clock.parse().ok()?)) {
@@ -268,6 +249,11 @@ impl Link {
     /// This link's part of the bill.
     pub fn bytes(&self) -> ByteCount {
         self.transport.meter.own()
+    }
+
+    /// What the budget can still set aside.
+    pub fn room(&self) -> ByteCount {
+        self.transport.meter.free()
     }
 
     pub fn down_for(&self) -> Duration {
@@ -314,8 +300,9 @@ impl Link {
         let attempt = tower::service_fn(|call| self.transport.attempt(call));
         let (lost_replies, max_reply) = (call.lost_replies.clone(), call.max_reply);
         let reply = Retry::new(Backoff::new(self.transport.clone()), attempt).oneshot(call).await?;
-        // Replies that were lost are billed at their longest. They were as long as this one.
-        let overcharge = on_the_wire(max_reply).saturating_sub(on_the_wire(ByteCount::of(&reply.body)));
+        // Replies that were lost are billed at their longest. They were as long as this one, unless it says to wait.
+        let as_long = if reply.status == StatusCode::ACCEPTED { max_reply } else { reply.length };
+        let overcharge = on_the_wire(max_reply).saturating_sub(on_the_wire(as_long));
         self.transport.meter.refund(ByteCount(lost_replies.load(Ordering::Relaxed) * overcharge.0));
         Ok(reply)
     }

@@ -29,8 +29,9 @@ impl tower::retry::Policy<Call, Reply, LinkError> for Backoff {
     type Future = Sleep;
 
     fn retry(&mut self, call: &mut Call, result: &mut Result<Reply, LinkError>) -> Option<Sleep> {
-        let error =
-            result.as_ref().err().filter(|error| error.may_pass() && !self.transport.is_given_up())?;
+        // Asking again as before would pay again for what a sink has been given.
+        let is_worth_it = call.sunk().0 == 0 && !self.transport.is_given_up();
+        let error = result.as_ref().err().filter(|error| error.may_pass() && is_worth_it)?;
         let known = self.transport.ever_connected.load(Ordering::Relaxed);
         let left = if known { self.transport.patience } else { FIRST_CONTACT_PATIENCE }
             .checked_sub(self.started.elapsed())?;

@@ -8,6 +8,7 @@ use bytes::Bytes;
 use framesift_proto::{ByteCount, ConnectString, Problem, ProblemKind, header};
 use framesift_server::wire::IPV6_PACKET_HEADER;
 use http::{HeaderMap, Method, StatusCode, Version};
+use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
 use super::connection::{CLOSING, Connection, SILENCE_TIMEOUT, UNANSWERED};
@@ -42,6 +43,26 @@ pub struct Call {
     pub max_reply: ByteCount,
     /// Attempts that may have been answered, though no answer came.
     pub lost_replies: Arc<AtomicU64>,
+    pub sink: Option<Sink>,
+}
+
+/// Takes the body of a partial reply (206) as it comes, so that a cut loses none of what has arrived.
+#[derive(Clone, Debug)]
+pub struct Sink {
+    pieces: mpsc::UnboundedSender<Bytes>,
+    taken: Arc<AtomicU64>,
+}
+
+impl Sink {
+    pub fn new() -> (Self, mpsc::UnboundedReceiver<Bytes>) {
+        let (pieces, arriving) = mpsc::unbounded_channel();
+        (Self { pieces, taken: Arc::default() }, arriving)
+    }
+
+    fn take(&self, piece: Bytes) {
+        self.taken.fetch_add(piece.len() as u64, Ordering::Relaxed);
+        self.pieces.send(piece).ok();
+    }
 }
 
 impl Call {
@@ -53,7 +74,13 @@ impl Call {
             body: Bytes::new(),
             max_reply,
             lost_replies: Arc::default(),
+            sink: None,
         }
+    }
+
+    /// What has gone to the sink.
+    pub fn sunk(&self) -> ByteCount {
+        ByteCount(self.sink.as_ref().map_or(0, |sink| sink.taken.load(Ordering::Relaxed)))
     }
 
     pub fn worst_case(&self) -> ByteCount {
@@ -77,7 +104,9 @@ pub fn on_the_wire(body: ByteCount) -> ByteCount {
 pub struct Reply {
     pub status: StatusCode,
     pub headers: HeaderMap,
+    /// Empty if it went to a sink.
     pub body: Bytes,
+    pub length: ByteCount,
 }
 
 pub struct Transport {
@@ -156,9 +185,10 @@ impl Transport {
             }
         }
         let (started, before) = (Instant::now(), self.meter.own());
-        let outcome = self.attempt_now(call, probing.is_some()).await;
+        let outcome = self.attempt_now(&call, probing.is_some()).await;
         let mut outage = super::locked(&self.outage);
         match (&outcome, outage.as_mut()) {
+            _ if call.sunk().0 > 0 => *outage = None,
             (Err(error), None) if error.may_pass() => {
                 let allowance = ByteCount(self.meter.even_share().0 / OUTAGE_DIVISOR);
                 *outage = Some(Outage::new(started, Instant::now(), error.clone(), self.patience, allowance));
@@ -175,7 +205,7 @@ impl Transport {
         outcome
     }
 
-    async fn attempt_now(&self, call: Call, is_probe: bool) -> Result<Reply, LinkError> {
+    async fn attempt_now(&self, call: &Call, is_probe: bool) -> Result<Reply, LinkError> {
         // Those that wait for a dial that fails are not to dial in turn.
         let outage_before = self.outage().map(|outage| outage.since);
         let mut dialling = None;
@@ -218,13 +248,15 @@ impl Transport {
         call.lost_replies.fetch_add(1, Ordering::Relaxed);
         connection.delay_acknowledgements();
         let started = Instant::now();
-        let outcome = self.exchange(&connection, &call).await;
+        let outcome = self.exchange(&connection, call).await;
         drop(dialling);
         let total = connection.count();
         let (answered, never_left) = (outcome.is_ok(), matches!(outcome, Err((_, true))));
         if answered || never_left {
             hold.risk(if answered { ByteCount(0) } else { handshake });
             call.lost_replies.fetch_sub(1, Ordering::Relaxed);
+        } else if call.sunk().0 > 0 {
+            hold.risk(on_the_wire(call.max_reply.saturating_sub(call.sunk())));
         }
         let reply = outcome.map_err(|(error, _)| {
             self.connections().retain(|other| !Arc::ptr_eq(other, &connection));
@@ -236,7 +268,7 @@ impl Transport {
         })?;
         super::locked(&self.pace).on_reply(started.elapsed());
         if handshake.0 > 0 {
-            self.handshake.get_or_init(|| total.saturating_sub(ByteCount::of(&reply.body)));
+            self.handshake.get_or_init(|| total.saturating_sub(reply.length));
         }
         let resent = reply.headers.get(header::RESENT).and_then(|value| value.to_str().ok()?.parse().ok());
         // A server that overstates it must not use up what other sites would spend.
@@ -275,11 +307,12 @@ impl Transport {
         let mut response = request.timeout(deadline).send().await.map_err(failed)?;
         connection.multiplexed.store(response.version() == Version::HTTP_2, Ordering::Relaxed);
 
-        let (status, mut body) = (response.status(), Vec::new());
-        let longest = call.max_reply.max(PROBLEM);
+        let (status, mut body, mut length) = (response.status(), Vec::new(), ByteCount(0));
+        let sink = call.sink.as_ref().filter(|_| status == StatusCode::PARTIAL_CONTENT);
+        let longest = if sink.is_some() { call.max_reply } else { call.max_reply.max(PROBLEM) };
         while let Some(chunk) = response.chunk().await.map_err(failed)? {
-            body.extend_from_slice(&chunk);
-            if ByteCount::of(&body) > longest {
+            length += ByteCount::of(&chunk);
+            if length > longest {
                 let too_long = || {
                     LinkError::Untrustworthy(format!(
                         "its reply is longer than the {} bytes asked for",
@@ -288,8 +321,12 @@ impl Transport {
                 };
                 return Err((if status.is_success() { too_long() } else { refusal(status, &[]) }, false));
             }
+            match sink {
+                Some(sink) => sink.take(chunk),
+                None => body.extend_from_slice(&chunk),
+            }
         }
-        Ok(Reply { status, headers: std::mem::take(response.headers_mut()), body: body.into() })
+        Ok(Reply { status, headers: std::mem::take(response.headers_mut()), body: body.into(), length })
     }
 
     fn reusable(&self) -> Option<Arc<Connection>> {

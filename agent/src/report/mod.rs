@@ -19,7 +19,7 @@ use serde::Serialize;
 pub use exhibit::{Closing, Exhibit};
 pub use framesift_server::terminal::{csv, grid, json, print, printable};
 pub use lane::Lane;
-pub use progress::{Progress, counter};
+pub use progress::{Progress, counter, transfer};
 pub use text::{clock, duration, local_time};
 
 use crate::expedition::Findings;

@@ -3,7 +3,7 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use framesift_belief::{Policy, hits};
-use framesift_proto::{Cost, FrameIndex};
+use framesift_proto::{ByteCount, Cost, FrameIndex};
 use framesift_server::terminal::printable;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use tokio::time::Instant;
@@ -104,6 +104,11 @@ impl<'a> Progress<'a> {
 /// For any other long job. It goes when dropped.
 pub fn counter(doing: &str, steps: u64) -> ProgressBar {
     bar(doing.to_owned(), steps, "{prefix} {bar:24} {pos} of {len}, {eta} left")
+}
+
+/// The same, in bytes.
+pub fn transfer(doing: &str, size: ByteCount) -> ProgressBar {
+    bar(doing.to_owned(), size.0, "{prefix} {bar:24} {decimal_bytes} of {decimal_total_bytes}, {eta} left")
 }
 
 fn bar(prefix: String, steps: u64, template: &str) -> ProgressBar {

@@ -22,6 +22,7 @@ use tokio_util::sync::CancellationToken;
 pub use index::Index;
 use naming::Naming;
 use scan::Scanner;
+pub use stills::Still;
 pub use video::{Address, Frame, Negative, Sample, Video};
 
 use crate::quarantine::Quarantine;

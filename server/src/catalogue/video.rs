@@ -1,5 +1,7 @@
 //! Something whose frames can be asked for by number or time: a file, a camera, or a folder of JPEGs.
 
+mod reel;
+
 use std::ops::Range;
 use std::sync::Arc;
 

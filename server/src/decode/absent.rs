@@ -43,6 +43,11 @@ impl Pass {
     }
 }
 
+pub fn make_clip(_: &crate::clip::Commission) -> Result<crate::clip::Contents, framesift_proto::Problem> {
+    Err(framesift_proto::ProblemKind::BadRequest
+        .because("the server was built without FFmpeg, and makes no clips"))
+}
+
 fn absent() -> DecodeError {
     DecodeError::Unsupported("this build has no FFmpeg, and serves only folders of JPEGs".to_owned())
 }

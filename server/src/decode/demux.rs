@@ -37,6 +37,11 @@ impl Place {
     }
 }
 
+pub fn silence_libav() {
+    static QUIET: Once = Once::new();
+    QUIET.call_once(|| ffmpeg_next::log::set_level(ffmpeg_next::log::Level::Quiet));
+}
+
 pub struct Demuxer {
     input: Input,
     stream: usize,
@@ -47,8 +52,7 @@ pub struct Demuxer {
 
 impl Demuxer {
     pub fn open(source: &Source) -> Result<Self, DecodeError> {
-        static QUIET: Once = Once::new();
-        QUIET.call_once(|| ffmpeg_next::log::set_level(ffmpeg_next::log::Level::Quiet));
+        silence_libav();
 
         // libav is handed the open file and no protocol, so a name is never taken for a URL.
         let options = Dictionary::from_iter([("format_whitelist", FORMATS), ("protocol_whitelist", "none")]);
@@ -60,7 +64,7 @@ impl Demuxer {
         let opened =
             format::input_from_stream(StreamIo::from_read_seek(file)?, hint.as_deref(), Some(options));
         steering.as_deref().map(Steering::check).transpose()?;
-        let mut input = opened.map_err(|_| DecodeError::Unrecognised)?;
+        let input = opened.map_err(|_| DecodeError::Unrecognised)?;
 
         // As ffmpeg does: the largest picture, and never cover art.
         let pixels = |stream: &Stream| {
@@ -74,13 +78,25 @@ impl Demuxer {
             .min_by_key(|stream| (!stream.disposition().contains(Disposition::DEFAULT), -pixels(stream)))
             .ok_or(DecodeError::NoVideo)?
             .index();
-        for mut other in input.streams_mut().filter(|other| other.index() != stream) {
-            // SAFETY: the stream belongs to `input`, which is borrowed mutably.
-            unsafe { (*other.as_mut_ptr()).discard = ffi::AVDiscard::AVDISCARD_ALL };
-        }
         let mark =
             (steering.is_some() && input.format().name().starts_with("mov")).then_some(source.stamp.mark);
-        Ok(Self { input, stream, steering, mark })
+        let mut demuxer = Self { input, stream, steering, mark };
+        demuxer.read_only(|other| other == stream);
+        Ok(demuxer)
+    }
+
+    pub fn streams(&self) -> impl Iterator<Item = Stream<'_>> {
+        self.input.streams()
+    }
+
+    /// Where the container allows, the other streams' packets are not even read.
+    pub fn read_only(&mut self, is_wanted: impl Fn(usize) -> bool) {
+        use ffi::AVDiscard::{AVDISCARD_ALL, AVDISCARD_DEFAULT};
+        for mut stream in self.input.streams_mut() {
+            let discard = if is_wanted(stream.index()) { AVDISCARD_DEFAULT } else { AVDISCARD_ALL };
+            // SAFETY: the stream belongs to `input`, which is borrowed mutably.
+            unsafe { (*stream.as_mut_ptr()).discard = discard };
+        }
     }
 
     /// An object is checked against its ETag at every read, so there a packet's place names it as well as its
@@ -145,6 +161,14 @@ impl Demuxer {
 
     /// `None` at the end, or where a cut-off file stops making sense.
     pub fn next_packet(&mut self) -> Result<Option<Packet>, DecodeError> {
+        let video = self.stream;
+        self.next_packet_of(|stream| stream == video)
+    }
+
+    pub fn next_packet_of(
+        &mut self,
+        is_wanted: impl Fn(usize) -> bool,
+    ) -> Result<Option<Packet>, DecodeError> {
         let mut bad_reads = 0;
         while bad_reads < MAX_BAD_READS {
             let mut packet = Packet::empty();
@@ -152,7 +176,7 @@ impl Demuxer {
             self.steering.as_deref().map(Steering::check).transpose()?;
             match outcome {
                 // To a decoder an empty packet means the end.
-                Ok(()) if packet.stream() == self.stream && packet.size() > 0 => return Ok(Some(packet)),
+                Ok(()) if is_wanted(packet.stream()) && packet.size() > 0 => return Ok(Some(packet)),
                 Ok(()) => {}
                 Err(Error::InvalidData | Error::Other { errno: libc::EAGAIN }) => bad_reads += 1,
                 Err(Error::Other { errno: libc::EIO }) if self.has_io_error() => {

@@ -6,7 +6,9 @@
 //! of every packet shows that a seek landed where it was meant to and that the file is unchanged.
 
 mod bitstream;
+mod clip;
 mod convert;
+mod cursor;
 mod demux;
 mod index;
 mod order;
@@ -16,6 +18,7 @@ mod pool;
 mod reader;
 mod tone;
 
+pub use clip::make_clip;
 pub use index::index;
 pub use pass::Pass;
 pub use pool::Decoders;

@@ -5,6 +5,7 @@ use ffmpeg_next::{Discard, Error, Packet, Stream, decoder, frame};
 use framesift_proto::FrameIndex;
 
 use super::MAX_DELAY;
+use super::cursor::Cursor;
 use super::demux::Demuxer;
 use crate::frame_table::{Deadline, DecodeError, FrameTable, PacketIndex, Place};
 use crate::storage::Source;
@@ -14,17 +15,13 @@ use crate::storage::Source;
 const DRAIN_WITHIN: u32 = 4;
 
 pub struct Reader {
-    demuxer: Demuxer,
+    cursor: Cursor,
     decoder: decoder::Video,
-    /// The next packet for the decoder.
-    next: PacketIndex,
-    /// That packet, if a seek has read it already.
-    ahead: Option<Packet>,
     /// The packet of the last picture that came out.
     last_out: Option<PacketIndex>,
     /// The frame that was asked for last. No later one has been skipped, or has come out yet.
     last_frame: Option<FrameIndex>,
-    /// The entrance by which the decoder came to `next`, while it can go on from there.
+    /// The entrance by which the decoder came to the cursor, while it can go on from there.
     entered: Option<usize>,
     /// A packet was refused, or a picture concealed, since that entrance.
     met_damage: bool,
@@ -52,10 +49,8 @@ impl Reader {
     fn at_start(demuxer: Demuxer, ahead: Option<Packet>) -> Result<Self, DecodeError> {
         let decoder = demuxer.decoder()?;
         Ok(Self {
-            demuxer,
+            cursor: Cursor::at_start(demuxer, ahead),
             decoder,
-            next: PacketIndex(0),
-            ahead,
             last_out: None,
             last_frame: None,
             entered: Some(0),
@@ -64,7 +59,7 @@ impl Reader {
     }
 
     pub fn stream(&self) -> Stream<'_> {
-        self.demuxer.stream()
+        self.cursor.demuxer.stream()
     }
 
     pub fn reorders(&self) -> bool {
@@ -90,12 +85,13 @@ impl Reader {
     /// How many packets lie between here and `frame`, if going on from here is no worse than seeking.
     pub fn distance_to(&self, table: &FrameTable, frame: FrameIndex) -> Option<u32> {
         let entrance = table.entrance_for(frame);
-        let on_the_way = self.entered? <= entrance && table.entrances[entrance].packet <= self.next;
-        let is_ahead = self
-            .last_frame
-            .map_or(self.next.0 == 0, |last| last < frame && table.packet_of(last) != table.packet_of(frame));
+        let on_the_way = self.entered? <= entrance && table.entrances[entrance].packet <= self.cursor.next;
+        let is_ahead = self.last_frame.map_or(self.cursor.next.0 == 0, |last| {
+            last < frame && table.packet_of(last) != table.packet_of(frame)
+        });
         let is_sound = !self.met_damage || self.entered == Some(entrance);
-        (on_the_way && is_ahead && is_sound).then(|| table.packet_of(frame).0.saturating_sub(self.next.0))
+        (on_the_way && is_ahead && is_sound)
+            .then(|| table.packet_of(frame).0.saturating_sub(self.cursor.next.0))
     }
 
     pub fn picture(
@@ -106,7 +102,7 @@ impl Reader {
         deadline: &Deadline,
     ) -> Result<frame::Video, DecodeError> {
         let entrance = table.entrance_for(frame);
-        self.demuxer.expect(table.packet_of(frame));
+        self.cursor.demuxer.expect(table.packet_of(frame));
         if self.distance_to(table, frame).is_none() {
             self.enter(source, table, entrance, deadline)?;
         }
@@ -137,6 +133,23 @@ impl Reader {
         Ok(picture)
     }
 
+    /// For each frame in turn: the same, but a keyframe that is not enough is come to from further back.
+    pub fn in_turn(
+        &mut self,
+        source: &Source,
+        table: &FrameTable,
+        frame: FrameIndex,
+        deadline: &Deadline,
+    ) -> Result<Option<frame::Video>, DecodeError> {
+        match self.read_on(source, table, frame, deadline)? {
+            None => match self.picture(source, table, frame, deadline) {
+                Err(DecodeError::Damaged) => Ok(None),
+                picture => picture.map(Some),
+            },
+            picture => Ok(picture),
+        }
+    }
+
     fn decode_until(
         &mut self,
         table: &FrameTable,
@@ -151,20 +164,20 @@ impl Reader {
         let hurry = table.may_skip && haste != Haste::None;
         let drain =
             hurry && haste == Haste::SkipAndDrain && self.reorders() && table.depth_of(frame) < DRAIN_WITHIN;
-        while self.next.0 <= target.0.saturating_add(MAX_DELAY) {
+        while self.cursor.next.0 <= target.0.saturating_add(MAX_DELAY) {
             deadline.check()?;
             match self.receive() {
                 Received::Picture(packet, picture) if packet == target && earlier == 0 => {
                     return Ok(Some(picture));
                 }
                 Received::Picture(packet, _) => earlier -= usize::from(packet == target),
-                Received::Hungry if drain && self.next > target => self.finish(),
+                Received::Hungry if drain && self.cursor.next > target => self.finish(),
                 Received::Hungry => {
                     // Later frames stay in the decoder, for whoever reads on.
                     let to_come = table.packets[frame.0 as usize..]
                         .iter()
                         .take(MAX_DELAY as usize)
-                        .any(|packet| *packet == self.next);
+                        .any(|packet| *packet == self.cursor.next);
                     self.decoder.skip_frame(if hurry && !to_come {
                         Discard::NonReference
                     } else {
@@ -186,67 +199,25 @@ impl Reader {
         entrance: usize,
         deadline: &Deadline,
     ) -> Result<(), DecodeError> {
-        let goal = table.entrances[entrance].packet;
         // Old builds of x264 wrote 4:4:4 wrongly. libav makes up for that only once it has seen their
         // version, which is in the first packet alone.
-        if self.next.0 == 0 && self.decoder.profile() == Profile::H264(H264::High444Predictive) {
+        if self.cursor.next.0 == 0 && self.decoder.profile() == Profile::H264(H264::High444Predictive) {
             self.feed(&table.checksums)?;
         }
-        // Some demuxers land late, so the entrance before is tried too. Opening the file again always works.
-        let landed = (entrance.saturating_sub(1)..=entrance).rev().any(|aim| self.seek(table, aim, goal));
-        if !landed {
-            (self.demuxer, self.next, self.ahead) = (Demuxer::open(source)?, PacketIndex(0), None);
-        }
+        self.cursor.go_to(source, table, entrance, deadline)?;
         self.decoder.flush();
-        while self.next < goal {
-            deadline.check()?;
-            self.read(&table.checksums)?;
-        }
         (self.entered, self.last_out, self.met_damage) = (Some(entrance), None, false);
         Ok(())
     }
 
-    /// Whether seeking to entrance `aim` led to an entrance no later than `goal`.
-    fn seek(&mut self, table: &FrameTable, aim: usize, goal: PacketIndex) -> bool {
-        if !self.demuxer.seek(table.entrances[aim].place) {
-            return false;
-        }
-        let nearby = &table.entrances[aim.saturating_sub(2)..table.entrances.len().min(aim + 3)];
-        let reach = nearby.last().map_or(0, |last| last.packet.0 - nearby[0].packet.0);
-        for _ in 0..=reach {
-            let Ok(Some(packet)) = self.demuxer.next_packet() else { break };
-            let (place, checksum) = (Place::of(&packet), self.demuxer.checksum(&packet));
-            if let Some(found) = nearby
-                .iter()
-                .find(|it| it.place.is_same(place) && table.checksums[it.packet.0 as usize] == checksum)
-            {
-                (self.next, self.ahead) = (found.packet, Some(packet));
-                return found.packet <= goal;
-            }
-        }
-        false
-    }
-
-    /// The next packet, which must be the one that was indexed. `None` after the last of those.
-    fn read(&mut self, checksums: &[u32]) -> Result<Option<Packet>, DecodeError> {
-        let Some(expected) = checksums.get(self.next.0 as usize) else { return Ok(None) };
-        let packet = if self.ahead.is_some() { self.ahead.take() } else { self.demuxer.next_packet()? };
-        let mut packet = packet.filter(|packet| self.demuxer.checksum(packet) == *expected);
-        // The last packet of a file that is being written may have been cut short.
-        if packet.is_none() && self.next.0 as usize + 1 < checksums.len() {
-            return Err(DecodeError::Changed);
-        }
-        if let Some(packet) = &mut packet {
-            packet.set_pts(Some(self.next.0.into()));
-            packet.set_dts(None);
-        }
-        self.next.0 += 1;
-        Ok(packet)
-    }
-
     fn feed(&mut self, checksums: &[u32]) -> Result<(), DecodeError> {
-        match self.read(checksums)? {
-            Some(packet) => self.met_damage |= self.decoder.send_packet(&packet).is_err(),
+        let number = self.cursor.next;
+        match self.cursor.read(checksums)? {
+            Some(mut packet) => {
+                packet.set_pts(Some(number.0.into()));
+                packet.set_dts(None);
+                self.met_damage |= self.decoder.send_packet(&packet).is_err();
+            }
             None => self.finish(),
         }
         Ok(())
@@ -264,8 +235,10 @@ impl Reader {
                 self.met_damage |= is_damaged(&picture);
                 let named = picture.pts().and_then(|number| u32::try_from(number).ok()).map(PacketIndex);
                 // A picture that names no packet repeats the one before it.
-                let packet =
-                    named.filter(|packet| *packet < self.next).or(self.last_out).unwrap_or(PacketIndex(0));
+                let packet = named
+                    .filter(|packet| *packet < self.cursor.next)
+                    .or(self.last_out)
+                    .unwrap_or(PacketIndex(0));
                 self.last_out = Some(packet);
                 Received::Picture(packet, picture)
             }

@@ -52,9 +52,8 @@ async fn deliver(app: &App, video: Arc<Video>, address: Address, order: Order) -
     })?;
 
     // Last of all, so that a request that fails is charged nothing.
-    let named =
-        order.headers.get(header::BUDGET).map(|id| String::from_utf8_lossy(id.as_bytes()).into_owned());
-    let budget = named.unwrap_or_else(|| order.payer.0.clone());
+    let budget =
+        order.payer.budget(order.headers.get(header::BUDGET).map(|id| id.to_str().unwrap_or_default()));
     let (id, version) = (video.info.id.clone(), video.info.version.clone());
     let item = Item {
         payer: order.payer.clone(),
@@ -63,7 +62,7 @@ async fn deliver(app: &App, video: Arc<Video>, address: Address, order: Order) -
         video_name: video.info.name.clone(),
         version,
         instant_us: video.info.instant_us(time),
-        look,
+        look: look.to_string(),
     };
     let receipt = app.ledger.charge(item, frame, ByteCount::of(&jpeg)).await?;
     app.metrics.charged(receipt.cost);

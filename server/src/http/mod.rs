@@ -1,6 +1,8 @@
 //! The HTTP API, and the layers around it.
 
 mod budgets;
+mod clips;
+mod download;
 mod frames;
 mod gate;
 mod operations;
@@ -34,6 +36,7 @@ use utoipa_axum::routes;
 
 use crate::catalogue::Catalogue;
 use crate::change::Tracks;
+use crate::clip::Clips;
 use crate::darkroom::Darkroom;
 use crate::ledger::Ledger;
 pub use gate::{Authorised, Gate};
@@ -49,6 +52,7 @@ pub struct App {
     catalogue: Catalogue,
     ledger: Ledger,
     darkroom: Darkroom,
+    clips: Arc<Clips>,
     tracks: Tracks,
     metrics: Metrics,
     rate: RateLimit,
@@ -60,7 +64,7 @@ pub struct App {
 impl App {
     pub fn new(
         catalogue: Catalogue,
-        darkroom: Darkroom,
+        (darkroom, clips): (Darkroom, Arc<Clips>),
         tracks: Tracks,
         ledger: Ledger,
         gate: Gate,
@@ -68,7 +72,7 @@ impl App {
         max_rate: NonZero<u32>,
     ) -> Self {
         let (rate, summaries) = (RateLimit::new(max_rate), Arc::new(Semaphore::new(1)));
-        Self { catalogue, ledger, darkroom, tracks, metrics, rate, summaries, gate }
+        Self { catalogue, ledger, darkroom, clips, tracks, metrics, rate, summaries, gate }
     }
 }
 
@@ -87,6 +91,8 @@ pub fn router(app: Arc<App>) -> Router {
         .routes(routes!(track::show))
         .routes(routes!(frames::by_number))
         .routes(routes!(frames::by_time))
+        .routes(routes!(clips::quote))
+        .routes(routes!(clips::fetch))
         .routes(routes!(budgets::create))
         .routes(routes!(budgets::show))
         .routes(routes!(budgets::charges))

@@ -41,7 +41,7 @@ impl Metrics {
         registry.register("requests", "Requests answered", requests.clone());
         registry.register("request_seconds", "Time until a reply starts", latency.clone());
         registry.register("charged_frames", "Distinct looks charged", frames.clone());
-        registry.register("charged_bytes", "JPEG bytes charged", bytes.clone());
+        registry.register("charged_bytes", "Bytes of frames and clips charged", bytes.clone());
         let (storage_requests, storage_bytes) = (Counter::default(), Counter::default());
         registry.register("storage_requests", "Ranges read from the bucket", storage_requests.clone());
         registry.register("storage_bytes", "Bytes read from the bucket", storage_bytes.clone());

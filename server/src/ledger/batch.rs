@@ -4,12 +4,15 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 
 use framesift_proto::{Budget, ByteCount, Cost, FrameCount, FrameIndex, Problem, ProblemKind};
 
+use jiff::civil::Date;
+
 use super::quota::{self, Allowance};
 use super::{Item, Payer, Receipt, Usage, no_such_budget};
 
 /// The part of the ledger that one transaction reads and changes.
 #[derive(Default)]
 pub struct Batch<'a> {
+    pub today: Date,
     pub allowances: HashMap<&'a Payer, Allowance>,
     pub budgets: HashMap<(&'a Payer, &'a str), Budget>,
     /// Items whose frame has been charged.
@@ -42,7 +45,7 @@ impl<'a> Batch<'a> {
         let budget = budget.ok_or_else(|| no_such_budget(&item.budget))?;
         let cost = Cost { frames: FrameCount(u64::from(!self.paid.contains(item))), bytes };
         if !budget.left().allows(cost) {
-            let detail = format!("this frame costs {cost} and the budget has {} left", budget.left());
+            let detail = format!("this costs {cost} and the budget has {} left", budget.left());
             return Err(ProblemKind::OverBudget.because(detail));
         }
         budget.spent += cost;
@@ -57,7 +60,7 @@ impl<'a> Batch<'a> {
         self.sent[place].1.bytes += bytes;
         let usage = Usage { frames: cost.frames, picture_bytes: bytes, ..Usage::default() };
         self.record(&item.payer, &item.video_name, usage);
-        Ok(Receipt { cost, left })
+        Ok(Receipt { cost, left, day: self.today })
     }
 
     /// For a reply that is no frame. It counts against the token's quota, and no budget.
@@ -82,7 +85,7 @@ impl<'a> Batch<'a> {
 
 #[cfg(test)]
 mod tests {
-    use framesift_proto::{FrameQuery, Limit, Size, Version, VideoId};
+    use framesift_proto::{Limit, Version, VideoId};
     use proptest::prelude::*;
     use proptest::test_runner::RngSeed;
 
@@ -100,7 +103,7 @@ mod tests {
             requests in prop::collection::vec((0..10_usize, 1..100_u64), 0..40),
         ) {
             let payer = Payer("payer".to_owned());
-            let look = FrameQuery::default().look(Size { width: 8, height: 8 }, false).unwrap();
+
             let item = |instant_us| Item {
                 payer: payer.clone(),
                 budget: "budget".to_owned(),
@@ -108,7 +111,7 @@ mod tests {
                 video_name: "yard".to_owned(),
                 version: Version::of(b""),
                 instant_us,
-                look,
+                look: "8x8q80".to_owned(),
             };
             let (items, mut batch) = ((0..10).map(item).collect::<Vec<_>>(), Batch::default());
             let limit = Limit { frames: frames.map(FrameCount), bytes: bytes.map(ByteCount) };

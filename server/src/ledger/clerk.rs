@@ -120,6 +120,7 @@ async fn commit(
 
     let mut transaction = database.begin_writing().await?;
     let (mut batch, today) = (Batch::default(), today());
+    batch.today = today;
     for payer in payers {
         let allowance = tokens::allowance(&mut transaction, payer).await?;
         batch.allowances.extend(allowance.map(|allowance| (payer, allowance.on(today))));

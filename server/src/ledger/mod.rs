@@ -5,6 +5,7 @@
 mod batch;
 mod clerk;
 mod quota;
+mod refund;
 mod rows;
 mod schema;
 mod tokens;
@@ -13,7 +14,7 @@ mod usage;
 use std::sync::Arc;
 
 use framesift_proto::{
-    Budget, ByteCount, Charge, Cost, FrameIndex, Limit, Look, Problem, ProblemKind, Version, VideoId,
+    Budget, ByteCount, Charge, Cost, FrameIndex, Limit, Problem, ProblemKind, Version, VideoId,
 };
 use jiff::civil::Date;
 use jiff::tz::TimeZone;
@@ -30,6 +31,13 @@ pub use usage::{Usage, UsageRow};
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct Payer(pub String);
 
+impl Payer {
+    /// The id of the budget that a request is charged to.
+    pub fn budget(&self, named: Option<&str>) -> String {
+        named.unwrap_or(&self.0).to_owned()
+    }
+}
+
 /// What counts as one frame, however often it is sent.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Item {
@@ -40,13 +48,16 @@ pub(crate) struct Item {
     pub version: Version,
     /// Not its number, which shifts when a camera's oldest files go.
     pub instant_us: i64,
-    pub look: Look,
+    /// As a `Charge` has it.
+    pub look: String,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Receipt {
     pub cost: Cost,
     pub left: Limit,
+    /// Whose usage it is in.
+    pub day: Date,
 }
 
 #[derive(Clone)]

@@ -54,6 +54,16 @@ impl Allowance {
         self.day_bytes += bytes;
         self.month_bytes += bytes;
     }
+
+    /// What was added in a period that is over gives nothing to this one.
+    pub fn refunded(self, added_on: Date, bytes: ByteCount) -> Self {
+        let less = |used: ByteCount, is_same: bool| if is_same { used.saturating_sub(bytes) } else { used };
+        Self {
+            day_bytes: less(self.day_bytes, added_on == self.day),
+            month_bytes: less(self.month_bytes, added_on.first_of_month() == self.day.first_of_month()),
+            ..self
+        }
+    }
 }
 
 pub fn revoked() -> Problem {

@@ -58,13 +58,8 @@ pub async fn set_spent(database: &mut AnyConnection, budget: &Budget) -> sqlx::R
         .map(drop)
 }
 
-fn about<'a>(query: Query<'a>, item: &Item) -> Query<'a> {
-    query
-        .bind(&item.budget)
-        .bind(&item.video.0)
-        .bind(&item.version.0)
-        .bind(item.instant_us)
-        .bind(item.look.to_string())
+pub fn about<'a>(query: Query<'a>, item: &Item) -> Query<'a> {
+    query.bind(&item.budget).bind(&item.video.0).bind(&item.version.0).bind(item.instant_us).bind(&item.look)
 }
 
 /// Those of `items` that have been charged before.
