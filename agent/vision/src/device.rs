@@ -42,8 +42,13 @@ impl Backend {
     const CUDA: Self = Self { device: Device::Cuda(0), kind: Kind::Half, kernels: Kernels::Plain };
     const CUDA_GRAPHS: Self = Self { kernels: Kernels::Graphs, ..Self::CUDA };
 
-    /// Call it before anything else of this crate: libtorch looks for CUDA only once.
+    /// Call it before anything else of this crate: libtorch looks for CUDA only once, and a thread takes its
+    /// number of helpers when it first works.
     pub fn choose(choice: DeviceChoice) -> Result<Self, VisionError> {
+        Self::find(choice).inspect(|_| crate::threads::keep_to_quota())
+    }
+
+    fn find(choice: DeviceChoice) -> Result<Self, VisionError> {
         if choice == DeviceChoice::Cpu {
             return Ok(Self::best_cpu());
         }

@@ -11,6 +11,15 @@ pub fn cores() -> usize {
     std::thread::available_parallelism().map_or(1, NonZero::get).min(tch::get_num_threads().max(1) as usize)
 }
 
+/// libtorch gives each thread that calls it a team as large as the machine, whatever a container's CPU quota.
+pub fn keep_to_quota() {
+    let cores = cores() as i32;
+    // Otherwise MKL is left to choose smaller teams for small products, which setting a count forbids.
+    if cores < tch::get_num_threads() {
+        tch::set_num_threads(cores);
+    }
+}
+
 /// `work` on the calling thread's core. A team waits for its slowest member at each operation, which for many
 /// small ones on a busy machine costs ten times the work.
 pub fn alone<R>(work: impl FnOnce() -> R) -> R {

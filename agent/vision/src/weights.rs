@@ -1,5 +1,6 @@
 use std::fs::File;
 use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
 
 use memmap2::{Mmap, UncheckedAdvice};
 use safetensors::tensor::Metadata;
@@ -80,6 +81,9 @@ impl Weights {
                 Ok(flat.view(shape))
             }
             Source::Seeded(seed) => {
+                // All threads share libtorch's generator.
+                static TURN: Mutex<()> = Mutex::new(());
+                let _turn = TURN.lock().unwrap_or_else(PoisonError::into_inner);
                 tch::manual_seed(
                     name.bytes().fold(*seed, |hash, byte| (hash * 31 + i64::from(byte)) % (1 << 31)),
                 );
