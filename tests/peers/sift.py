@@ -24,7 +24,7 @@ CORES = len(os.sched_getaffinity(0))
 OPPONENT = np.array([[0.5, -0.5, 0, 128], [0.25, 0.25, -0.5, 128], [1 / 3, 1 / 3, 1 / 3, 0]])
 
 
-def drawn() -> Any:
+def drawn() -> np.ndarray:
     """The same sums as `drawn` in agent/vision/src/sift/tests.rs."""
     y, x = np.mgrid[:SIDE, :SIDE]
     stripes = [(x * (3 + c) + y * (5 - 2 * c)) // 67 * 53 for c in range(3)]
@@ -32,13 +32,13 @@ def drawn() -> Any:
     return np.stack([20 + (a + b) % 197 for a, b in zip(stripes, rings, strict=True)], -1).astype(np.uint8)
 
 
-def keypoint(x: float, y: float, sigma: float) -> Any:
+def keypoint(x: float, y: float, sigma: float) -> cv2.KeyPoint:
     """Upright, and in the octave and layer whose blur is nearest, as OpenCV's own detector would leave it."""
     octave, layer = divmod(round(3 * math.log2(sigma / 1.6)), 3)
     return cv2.KeyPoint(x, y, 2 * sigma, 0, 0, octave | layer << 8)
 
 
-def grid(sigma: float, interval: int) -> list[Any]:
+def grid(sigma: float, interval: int) -> list[cv2.KeyPoint]:
     places = range(int(4 * sigma), SIDE - int(4 * sigma), interval)
     return [keypoint(x, y, sigma) for y in places for x in places]
 
