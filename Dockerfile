@@ -45,7 +45,10 @@ CMD ["/footage", "--listen", "0.0.0.0:7878", "--no-first-token"]
 
 FROM runtime AS agent
 COPY --from=build /opt/framesift /opt/framesift
-RUN ln -s /opt/framesift/bin/framesift /usr/local/bin/ \
+RUN apt-get update \
+    && apt-get install -y --no-install-recommends wordnet-base \
+    && rm -r /var/lib/apt/lists/* /var/cache/apt \
+    && ln -s /opt/framesift/bin/framesift /usr/local/bin/ \
     && install -d -m 700 -o framesift -g framesift /store /models
 ENV FRAMESIFT_HOME=/store HF_HOME=/models
 USER 10001:10001

@@ -77,7 +77,7 @@ install_libtorch() {
 }
 
 install_build_tools() {
-    local packages=(build-essential pkg-config nasm libclang-dev libavcodec-dev libavformat-dev libavutil-dev libswscale-dev)
+    local packages=(build-essential pkg-config nasm libclang-dev libavcodec-dev libavformat-dev libavutil-dev libswscale-dev wordnet-base)
     [[ -n ${LIBTORCH:-} || -d $cache/libtorch-$TORCH ]] || python3 -m pip --version >/dev/null 2>&1 || packages+=(python3-pip)
     install_packages "${packages[@]}"
     install_rust
@@ -122,6 +122,13 @@ unpack_services() {
     done | sort -u >"$folder.partial/libraries"
     rm "$folder.partial"/*.deb
     mv -T "$folder.partial" "$folder"
+}
+
+install_trec_eval() {
+    export FRAMESIFT_TREC_EVAL=$cache/trec-eval-1
+    [[ -d $FRAMESIFT_TREC_EVAL ]] && return
+    say "Installing trec_eval's Python binding into $FRAMESIFT_TREC_EVAL. Downloading about 60 MB."
+    pip_into "$FRAMESIFT_TREC_EVAL" pytrec-eval-terrier
 }
 
 install_demo_footage() {

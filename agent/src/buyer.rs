@@ -7,6 +7,7 @@ use anyhow::anyhow;
 use framesift_belief::{Detail, Policy, Request, Score};
 use framesift_proto::{ByteCount, FrameCount, Limit, ProblemKind, Share};
 use futures_util::{StreamExt, stream};
+use image::RgbImage;
 use tokio::time::Instant;
 
 use crate::fleet::Fleet;
@@ -70,34 +71,45 @@ pub struct Receipts {
     pub unreached: Vec<Unreached>,
 }
 
-pub struct Buyer<'a> {
+/// A look that has just been bought and stored.
+pub struct Fetched {
+    pub held: Held,
+    pub picture: RgbImage,
+    /// Its video's.
+    price: f64,
+}
+
+/// Without a scorer it only buys.
+pub struct Buyer<'a, S = Loading> {
     fleet: &'a Fleet,
     site: &'a Site,
     videos: &'a [Video],
-    scorer: Loading,
+    scorer: S,
     store: &'a Store,
     terms: Terms,
     records: RefCell<Vec<Record>>,
     pub receipts: RefCell<Receipts>,
 }
 
-impl<'a> Buyer<'a> {
-    pub fn new(
-        fleet: &'a Fleet,
-        site: &'a Site,
-        videos: &'a [Video],
-        scorer: Loading,
-        store: &'a Store,
-        terms: Terms,
-    ) -> Self {
-        let records = RefCell::new(vec![Record::default(); videos.len()]);
-        Self { fleet, site, videos, scorer, store, terms, records, receipts: RefCell::default() }
+impl Terms {
+    /// For a buyer whose caller divides the budget.
+    pub fn sole(limit: Limit) -> Self {
+        Self {
+            fair: limit,
+            ceiling: limit,
+            share: Share(1.0),
+            pays_bytes: false,
+            deadline: None,
+            at_once: None,
+        }
     }
+}
 
+impl Buyer<'_> {
     /// Shows the policy every look at these videos that was bought before.
     pub async fn recall(&self, policy: &mut dyn Policy) -> anyhow::Result<()> {
         for (at, video) in self.videos.iter().enumerate() {
-            let score = async |Held { frame, view, stored }| {
+            let score = async |Held { frame, view, stored, .. }| {
                 let shot = Shot { stored: Some(stored), picture: None, shape: video.framing.shape(view) };
                 (Request { video: at, frame, view }, stored, self.score(shot).await)
             };
@@ -116,6 +128,48 @@ impl<'a> Buyer<'a> {
 
     async fn score(&self, shot: Shot) -> anyhow::Result<Score> {
         self.scorer.clone().await.map_err(|error| anyhow!("{error:#}"))?.score(&shot).await
+    }
+}
+
+impl<'a, S> Buyer<'a, S> {
+    pub fn new(
+        fleet: &'a Fleet,
+        site: &'a Site,
+        videos: &'a [Video],
+        scorer: S,
+        store: &'a Store,
+        terms: Terms,
+    ) -> Self {
+        let records = RefCell::new(vec![Record::default(); videos.len()]);
+        Self { fleet, site, videos, scorer, store, terms, records, receipts: RefCell::default() }
+    }
+
+    /// The inner error says why there is no picture.
+    pub async fn fetch(
+        &self,
+        request: Request,
+        leeway: FrameCount,
+    ) -> anyhow::Result<Result<Fetched, Sight>> {
+        if self.records.borrow()[request.video].lost {
+            return Ok(Err(Sight::VideoLost));
+        }
+        let bought = match self.buy(request, leeway).await {
+            Ok(bought) => bought,
+            Err(error) => return Ok(Err(self.on_failure(request.video, &error))),
+        };
+        let stored = self.store.add_frame(&self.videos[request.video], &bought).await?;
+        let held = Held { frame: bought.frame, key: bought.key, view: request.view, stored };
+        Ok(Ok(Fetched { held, price: self.on_purchase(request, &bought), picture: bought.picture }))
+    }
+
+    /// How many looks fill the link.
+    pub fn at_once(&self) -> usize {
+        self.site.link.at_once().min(self.affordable())
+    }
+
+    /// At once. The last bytes are spent in the light of the answers before them.
+    fn affordable(&self) -> usize {
+        (self.fleet.meter.even_share().0 / 5 * 4 / Detail::Glimpse.usual_cost().0).clamp(2, 1 << 16) as usize
     }
 
     async fn buy(
@@ -191,24 +245,16 @@ impl Eyes for Buyer<'_> {
     const TAKES_LEEWAY: bool = true;
 
     async fn look(&self, request: Request, leeway: FrameCount) -> anyhow::Result<Sight> {
-        if self.records.borrow()[request.video].lost {
-            return Ok(Sight::VideoLost);
-        }
-        let (video, bought) = match self.buy(request, leeway).await {
-            Ok(bought) => (&self.videos[request.video], bought),
-            Err(error) => return Ok(self.on_failure(request.video, &error)),
-        };
-        let (stored, price) =
-            (self.store.add_frame(video, &bought).await?, self.on_purchase(request, &bought));
-        let shot = Shot {
-            stored: Some(stored),
-            picture: Some(bought.picture),
-            shape: video.framing.shape(request.view),
-        };
-        let score = self.score(shot).await?;
-        let request = Request { frame: bought.frame, ..request };
+        let Fetched { held: Held { frame, stored, .. }, picture, price } =
+            match self.fetch(request, leeway).await? {
+                Ok(fetched) => fetched,
+                Err(sight) => return Ok(sight),
+            };
+        let shape = self.videos[request.video].framing.shape(request.view);
+        let score = self.score(Shot { stored: Some(stored), picture: Some(picture), shape }).await?;
+        let request = Request { frame, ..request };
         self.receipts.borrow_mut().seen.push(Seen { request, stored, score, verdict: None });
-        Ok(Sight::Seen { frame: bought.frame, score, price })
+        Ok(Sight::Seen { frame, score, price })
     }
 
     fn room(&self) -> Room {
@@ -216,13 +262,11 @@ impl Eyes for Buyer<'_> {
         if self.terms.deadline.is_some_and(|deadline| Instant::now() + latency > deadline) {
             return Room::exactly(0);
         }
-        // The last bytes are spent in the light of the answers before them.
-        let affordable = (self.fleet.meter.even_share().0 / 5 * 4 / Detail::Glimpse.usual_cost().0)
-            .clamp(2, 1 << 16) as usize;
-        let filling = link.at_once().min(affordable);
         let can_share = link.is_multiplexed() && !link.pace().has_broken;
-        let together = if can_share { TOGETHER.min(affordable) } else { 0 };
-        self.terms.at_once.map_or(Room { filling, together }, |at_once| Room::exactly(at_once.get()))
+        let together = if can_share { TOGETHER.min(self.affordable()) } else { 0 };
+        self.terms
+            .at_once
+            .map_or(Room { filling: self.at_once(), together }, |at_once| Room::exactly(at_once.get()))
     }
 
     fn spent(&self) -> FrameCount {

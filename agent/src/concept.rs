@@ -59,6 +59,12 @@ impl fmt::Display for Classifier {
     }
 }
 
+fn folder() -> anyhow::Result<PathBuf> {
+    let folder = crate::home::folder()?.join("concepts");
+    private::create_folder(&folder)?;
+    Ok(folder)
+}
+
 impl Concept {
     pub fn new(name: &str, classifier: Classifier, fit: Fit) -> Self {
         let format = if let Classifier::Head { .. } = classifier { 1 } else { FORMAT };
@@ -72,9 +78,20 @@ impl Concept {
             (1..=MAX_NAME_BYTES).contains(&name.len()),
             "a concept's name takes 1 to {MAX_NAME_BYTES} bytes"
         );
-        let folder = crate::home::folder()?.join("concepts");
-        private::create_folder(&folder)?;
-        Ok(folder.join(url::form_urlencoded::byte_serialize(name.as_bytes()).collect::<String>() + ".json"))
+        Ok(folder()?
+            .join(url::form_urlencoded::byte_serialize(name.as_bytes()).collect::<String>() + ".json"))
+    }
+
+    /// Of all that are saved, in lower case.
+    pub fn names() -> anyhow::Result<Vec<String>> {
+        let mut names = Vec::new();
+        for entry in std::fs::read_dir(folder()?)? {
+            let file = entry?.file_name();
+            let escaped = file.as_encoded_bytes().strip_suffix(b".json").unwrap_or_default();
+            names.extend(url::form_urlencoded::parse(escaped).map(|(name, _)| name.into_owned()));
+        }
+        names.sort();
+        Ok(names)
     }
 
     pub fn load(name: &str) -> anyhow::Result<Self> {

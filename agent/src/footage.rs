@@ -102,6 +102,13 @@ impl Video {
         self.timeline.frames()
     }
 
+    /// What downloading these frames would cost.
+    pub fn download(&self) -> ByteCount {
+        ByteCount(
+            (self.info.bytes.0 as f64 * self.frames().0 as f64 / self.info.frames.0 as f64).round() as u64
+        )
+    }
+
     /// As the video itself numbers it.
     pub fn number_of(&self, frame: FrameIndex) -> FrameIndex {
         FrameIndex(self.first_frame.0 + frame.0)

@@ -17,6 +17,7 @@ mod labels;
 mod link;
 mod moment;
 mod purse;
+mod ranking;
 mod report;
 mod saved;
 mod scorer;

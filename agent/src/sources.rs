@@ -90,6 +90,11 @@ impl Sources {
         Ok(origins)
     }
 
+    /// Whether only some of the videos are wanted.
+    pub fn narrows(&self) -> bool {
+        !self.videos.is_empty() || !self.picked.is_empty()
+    }
+
     /// Tells these sources from others, without any secret.
     pub fn identity(&self, origins: &[Origin]) -> String {
         format!(

@@ -25,7 +25,7 @@ use crate::tracks::Shopper;
 const AMPLE: Seconds = Seconds(2.0);
 /// The policies that divide their budget beforehand are told that a deadline buys so many frames a second.
 const FRAMES_A_SECOND: f64 = 5.0;
-const DEFAULT_WAIT_S: u32 = 120;
+pub const DEFAULT_WAIT_S: u32 = 120;
 
 #[derive(clap::Args)]
 pub struct Strategy {

@@ -99,7 +99,7 @@ impl Lesson {
         &self,
         at: usize,
         video: &Video,
-        Held { frame, view, stored }: Held,
+        Held { frame, view, stored, .. }: Held,
     ) -> anyhow::Result<Look> {
         let (score, embedding) = match self.places.get(&stored) {
             Some(known) => (self.looks[*known].score, self.looks[*known].embedding.clone()),

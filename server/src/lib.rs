@@ -20,6 +20,7 @@ mod listener;
 pub mod private;
 mod quarantine;
 mod render;
+mod speech;
 mod state;
 mod storage;
 pub mod terminal;
@@ -110,6 +111,8 @@ impl Server {
         let tracks =
             Tracks::start(&tracks, tracking, catalogue.clone(), quarantine.clone(), stop.clone()).await?;
 
+        let transcripts =
+            speech::Transcripts::open(&state.index_folder.join("speech.sqlite"), quarantine.clone()).await?;
         // Last, since a token that is made and not shown is lost.
         match &config.given_token {
             Some(token) => ledger.enrol_given(token).await?,
@@ -121,7 +124,7 @@ impl Server {
         let app = App::new(
             catalogue.clone(),
             (darkroom, clips),
-            tracks,
+            (tracks, transcripts),
             ledger.clone(),
             gate,
             metrics,

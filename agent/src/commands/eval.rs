@@ -9,7 +9,7 @@ use framesift_belief::{Accuracy, Axis, Knowledge, PolicyName};
 use framesift_proto::{FrameCount, FrameIndex, Share};
 use framesift_vision::{Backend, DeviceChoice};
 
-use super::{Exit, Format, LabelArguments};
+use super::{Exit, Format, LabelArguments, eval_ranking};
 use crate::budget::Budget;
 use crate::evaluation::{Clip, Evaluation, evaluate};
 use crate::labels::{Truth, trace};
@@ -21,14 +21,14 @@ use crate::store::Store;
 use crate::survey::{Survey, filled};
 
 #[derive(clap::Args)]
-#[command(mut_arg("sources", |sources| sources.required(false).required_unless_present("trace").requires("labels").requires("concept")))]
+#[command(mut_arg("sources", |sources| sources.required(false).required_unless_present_any(["trace", "run"]).requires("labels")))]
 pub struct Arguments {
     #[command(flatten)]
     sources: Sources,
     #[command(flatten)]
     labels: LabelArguments,
     /// Whose rows of the labels are the truth. Without --for, it is also the trained concept to score with
-    #[arg(long, value_name = "NAME")]
+    #[arg(long, value_name = "NAME", required_unless_present_any = ["trace", "run", "rank"])]
     concept: Option<String>,
     /// Score with this phrase
     #[arg(long = "for", value_name = "TEXT")]
@@ -53,6 +53,8 @@ pub struct Arguments {
     /// Where the network runs
     #[arg(long, value_enum, default_value_t)]
     device: DeviceChoice,
+    #[command(flatten)]
+    rankings: eval_ranking::Arguments,
 }
 
 fn share(text: &str) -> Result<Share, String> {
@@ -70,6 +72,14 @@ struct TestSet {
 }
 
 pub async fn run(mut arguments: Arguments) -> anyhow::Result<Exit> {
+    let Arguments { sources, labels, concept, text, format, device, rankings, .. } = &arguments;
+    if let Some((run, qrels)) = rankings.run.as_ref().zip(rankings.qrels.as_ref()) {
+        return eval_ranking::of_files(run, qrels, *format);
+    }
+    if rankings.rank {
+        let (topic, backend) = ([concept, text].map(Option::as_deref), Backend::choose(*device)?);
+        return eval_ranking::of_footage(rankings, sources, labels, topic, backend, *format).await;
+    }
     arguments.plot.as_deref().map(plot::check_path).transpose()?;
     if arguments.policy.is_empty() {
         arguments.policy = PolicyName::value_variants().to_vec();

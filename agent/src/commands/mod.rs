@@ -1,5 +1,6 @@
 mod clip;
 mod eval;
+mod eval_ranking;
 mod fetch;
 mod ls;
 mod rank;
@@ -13,6 +14,9 @@ use std::path::PathBuf;
 
 use clap::CommandFactory;
 use framesift_server::terminal::Describe;
+
+use tokio::signal::unix::{SignalKind, signal};
+use tokio_util::sync::CancellationToken;
 
 use crate::budget::Budget;
 
@@ -30,7 +34,7 @@ pub enum Command {
     Ui(ui::Arguments),
     /// Learn a concept from labelled video
     Train(train::Arguments),
-    /// Measure accuracy against budget, on labelled video or a trace
+    /// Measure accuracy against budget, or a ranking's average precision
     Eval(eval::Arguments),
     /// Download a network's weights now, instead of when they are first needed
     Fetch(fetch::Arguments),
@@ -58,7 +62,7 @@ struct LabelArguments {
     /// The ImageNet-VID classes that make a frame positive [default: the concept's name]
     #[arg(long, value_name = "A,B", value_delimiter = ',')]
     classes: Vec<String>,
-    /// What may be spent on fetching every frame from servers: 100% or a number of bytes
+    /// What may be spent on fetching every frame from servers, 100% or a number of bytes, or else on each ranking
     #[arg(long, allow_hyphen_values = true)]
     budget: Option<Budget>,
 }
@@ -70,6 +74,23 @@ pub enum Exit {
     Error = 2,
     /// A result was printed, but a source stayed out of reach.
     Partial = 3,
+}
+
+/// Each stage in turn, at Ctrl-C or SIGTERM.
+async fn cancel_at_signals<const N: usize>(
+    stages: [&CancellationToken; N],
+    on_signal: impl Fn(),
+) -> std::io::Result<()> {
+    let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+    for stage in stages {
+        tokio::select! {
+            _ = interrupt.recv() => {}
+            _ = terminate.recv() => {}
+        }
+        on_signal();
+        stage.cancel();
+    }
+    Ok(())
 }
 
 impl Command {

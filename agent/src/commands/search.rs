@@ -5,10 +5,10 @@ use std::sync::Arc;
 use anyhow::ensure;
 use framesift_proto::{Cost, Size};
 use framesift_vision::{Backend, DeviceChoice, Network};
-use tokio::signal::unix::{SignalKind, signal};
+
 use tokio_util::sync::CancellationToken;
 
-use super::Exit;
+use super::{Exit, cancel_at_signals};
 use crate::budget::Budget;
 use crate::expedition::{Expedition, Findings};
 use crate::fleet::Fleet;
@@ -149,9 +149,10 @@ pub async fn run(mut arguments: Arguments) -> anyhow::Result<Exit> {
     };
     let is_interrupted = Cell::new(false);
     let findings = tokio::select! {
-        findings = expedition.run(arguments.plot.is_some().then_some(can_be_plotted)) => findings,
-        Err(error) = halt_at_signals(&expedition, &is_interrupted) => Err(error.into()),
-    };
+            findings = expedition.run(arguments.plot.is_some().then_some(can_be_plotted)) => findings,
+            // A second signal cuts the closing short.
+    Err(error) = cancel_at_signals([&expedition.halt, &expedition.impatience], || is_interrupted.set(true)) => Err(error.into()),
+        };
     drop(expedition);
     drop(progress);
 
@@ -173,20 +174,6 @@ pub async fn run(mut arguments: Arguments) -> anyhow::Result<Exit> {
     // The result stands, and a full disk may be why there is no room to trim.
     store.trim().await.unwrap_or_else(|error| tracing::warn!("{error}"));
     Ok(exit)
-}
-
-/// At Ctrl-C or SIGTERM. A second one cuts the closing short.
-async fn halt_at_signals(expedition: &Expedition<'_>, is_interrupted: &Cell<bool>) -> std::io::Result<()> {
-    let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
-    for stage in [&expedition.halt, &expedition.impatience] {
-        tokio::select! {
-            _ = interrupt.recv() => {}
-            _ = terminate.recv() => {}
-        }
-        is_interrupted.set(true);
-        stage.cancel();
-    }
-    Ok(())
 }
 
 /// Prints the result, and writes the files that were asked for.

@@ -6,10 +6,13 @@ mod ranges;
 mod sheet;
 mod times;
 pub mod trace;
+pub mod trec;
 
 use std::path::Path;
 
 use anyhow::{Context, ensure};
+
+pub use ranges::concepts;
 
 use crate::footage::Video;
 

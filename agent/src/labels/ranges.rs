@@ -1,6 +1,6 @@
 //! Labels as a table of ranges: a row for each time that a concept is in view.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::ops::Range;
 use std::path::Path;
 
@@ -38,6 +38,18 @@ pub fn read(path: &Path, concept: &str, videos: &[Video]) -> anyhow::Result<Vec<
         labels[*video][frames.start as usize..frames.end as usize].fill(true);
     }
     Ok(labels)
+}
+
+/// Those that it has rows for, as each is first spelt, or else `only` that one.
+pub fn concepts(path: &Path, only: Option<&str>) -> anyhow::Result<Vec<String>> {
+    let sheet = Sheet::read(path, VIDEO)?;
+    let (names, mut known) = (sheet.required(VIDEO)?, HashSet::new());
+    if let Some(only) = only {
+        return rows_of(only, sheet.column(CONCEPT)?.as_deref(), &names).map(|_| vec![only.to_owned()]);
+    }
+    let cells = sheet.required(CONCEPT)?;
+    rows_of(cells.first().map_or("", |cell| cell.text), Some(&cells), &names)?;
+    Ok(cells.iter().filter(|cell| known.insert(plain(cell.text))).map(|cell| cell.text.to_owned()).collect())
 }
 
 /// The same for any letter case, and however an accent was encoded.

@@ -29,22 +29,23 @@ impl Cell<'_> {
     }
 }
 
+/// Of a file that may be gzipped.
+pub fn text(path: &Path) -> anyhow::Result<String> {
+    let file = std::fs::File::open(path)?;
+    let is_gzip = path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("gz"));
+    let source: Box<dyn Read> =
+        if is_gzip { Box::new(flate2::read::MultiGzDecoder::new(file)) } else { Box::new(file) };
+    let mut bytes = Vec::new();
+    source.take(MAX_BYTES + 1).read_to_end(&mut bytes)?;
+    ensure!(bytes.len() as u64 <= MAX_BYTES, "it is larger than the limit of {} MB", MAX_BYTES / 1_000_000);
+    ensure!(!bytes.starts_with(b"PK\x03\x04"), "it is a workbook; save it as CSV");
+    Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
+}
+
 impl Sheet {
     /// The header is the first row with a column of one of the `key` names, and another beside it.
     pub fn read(path: &Path, key: &[&str]) -> anyhow::Result<Self> {
-        let file = std::fs::File::open(path)?;
-        let is_gzip = path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("gz"));
-        let source: Box<dyn Read> =
-            if is_gzip { Box::new(flate2::read::MultiGzDecoder::new(file)) } else { Box::new(file) };
-        let mut bytes = Vec::new();
-        source.take(MAX_BYTES + 1).read_to_end(&mut bytes)?;
-        ensure!(
-            bytes.len() as u64 <= MAX_BYTES,
-            "it is larger than the limit of {} MB",
-            MAX_BYTES / 1_000_000
-        );
-        ensure!(!bytes.starts_with(b"PK\x03\x04"), "it is a workbook; save it as CSV");
-        Self::parse(&encoding_rs::UTF_8.decode(&bytes).0, key)
+        Self::parse(&text(path)?, key)
     }
 
     pub fn parse(text: &str, key: &[&str]) -> anyhow::Result<Self> {

@@ -1,6 +1,7 @@
 //! The server's API, as the agent calls it: metered, retried and checked.
 
 mod account;
+mod archive;
 mod budgets;
 mod clips;
 mod connection;
@@ -157,17 +158,29 @@ impl Link {
         max_bytes: ByteCount,
         patience: Option<Instant>,
     ) -> Result<Track, LinkError> {
+        Track::from_lean(&self.of_pass("track", video, window, max_bytes, patience).await?)
+            .ok_or_else(|| LinkError::Untrustworthy("its change track makes no sense".to_owned()))
+    }
+
+    /// Something that the server's pass through a video finds, in its lean form.
+    async fn of_pass(
+        &self,
+        what: &str,
+        video: &VideoInfo,
+        window: &Range<Millis>,
+        max_bytes: ByteCount,
+        patience: Option<Instant>,
+    ) -> Result<Bytes, LinkError> {
         let [from, to] = [window.start, window.end].map(|instant| address(video, video.time_of(instant)));
         let max_bytes = max_bytes.0.min(*PAGE_BYTES.end());
         loop {
             let wait = patience.map(|patience| patience.saturating_duration_since(Instant::now()).as_secs());
-            let mut path = format!("v1/videos/{}/track?from={from}&to={to}&max_bytes={max_bytes}", video.id);
+            let mut path = format!("v1/videos/{}/{what}?from={from}&to={to}&max_bytes={max_bytes}", video.id);
             path.extend(wait.map(|wait| format!("&wait={wait}")));
             let call = with_header(Call::get(path, ByteCount(max_bytes)), header::VERSION, &video.version.0)?;
             let reply = self.send(with_header(call, ACCEPT.as_str(), LEAN)?).await?;
             if reply.status != StatusCode::ACCEPTED || wait.unwrap_or(0) == 0 {
-                return Track::from_lean(&reply.body)
-                    .ok_or_else(|| LinkError::Untrustworthy("its change track makes no sense".to_owned()));
+                return Ok(reply.body);
             }
             tokio::time::sleep(Duration::from_secs(1)).await;
         }

@@ -5,6 +5,7 @@ pub mod html;
 mod lane;
 pub mod plot;
 mod progress;
+pub mod shots;
 mod table;
 mod text;
 
@@ -101,24 +102,25 @@ fn confidence(probability: f64) -> f64 {
     (probability.min(0.999) * 1000.0).floor() / 1000.0
 }
 
+impl Stretch {
+    fn of(video: &Video, FrameRange { first_frame, last_frame }: FrameRange) -> Self {
+        let (start_s, end_s) = (video.timeline.start_of(first_frame), video.timeline.end_of(last_frame));
+        let frames =
+            FrameRange { first_frame: video.number_of(first_frame), last_frame: video.number_of(last_frame) };
+        Self {
+            frames,
+            start_s,
+            end_s,
+            start_time: video.info.clock_at(start_s),
+            end_time: video.info.clock_at(end_s),
+        }
+    }
+}
+
 impl VideoReport {
     pub fn new(belief: &dyn Belief, at: usize, video: &Video, coverage: Coverage) -> Self {
         let Video { site, info, timeline, .. } = video;
-        let stretch = |frames: FrameRange| {
-            let (start_s, end_s) =
-                (timeline.start_of(frames.first_frame), timeline.end_of(frames.last_frame));
-            let frames = FrameRange {
-                first_frame: video.number_of(frames.first_frame),
-                last_frame: video.number_of(frames.last_frame),
-            };
-            Stretch {
-                frames,
-                start_s,
-                end_s,
-                start_time: info.clock_at(start_s),
-                end_time: info.clock_at(end_s),
-            }
-        };
+        let stretch = |frames: FrameRange| Stretch::of(video, frames);
         let summary = Summary::of(belief, at, timeline);
         let ranges = summary.hits.into_iter().map(|hit| Range {
             stretch: stretch(hit.frames),
@@ -130,9 +132,7 @@ impl VideoReport {
             source: site.name.clone(),
             frames: video.frames(),
             duration_s: (timeline.end() - timeline.start_of(FrameIndex(0))).rounded(),
-            bytes: ByteCount(
-                (info.bytes.0 as f64 * video.frames().0 as f64 / info.frames.0 as f64).round() as u64
-            ),
+            bytes: video.download(),
             frames_seen: FrameCount(belief.scores(at).values().flatten().count() as u64),
             coverage,
             ranges: ranges.collect(),
@@ -214,7 +214,7 @@ pub fn check_path(path: &Path, option: &str, extension: &str) -> anyhow::Result<
 }
 
 /// Looking at nothing must not read as finding nothing.
-fn nothing_seen(fleet: &Fleet, stopped: Stopped) -> String {
+pub fn nothing_seen(fleet: &Fleet, stopped: Stopped) -> String {
     let (budget, limit) = (fleet.budget, fleet.limit());
     match stopped {
         Stopped::Budget if limit.bytes.is_none() && limit.frames.is_some() => {

@@ -1,7 +1,7 @@
 use framesift_proto::{ByteCount, FrameCount, Seconds};
 
 use super::text::{clock, duration, local_time, percent};
-use super::{Closing, Range, Report, Stretch, VideoReport, grid, printable};
+use super::{Closing, Range, Report, Spent, Stretch, VideoReport, grid, printable};
 use crate::search::Stopped;
 
 const BARS: [char; 8] = ['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
@@ -37,7 +37,11 @@ pub fn closing(report: &Report) -> Closing {
             printable(&report.question)
         ),
         doubt: format!("In all, {}.{}", doubt(missed, unseen), blink(report)),
-        cost: cost(report),
+        cost: cost(
+            &report.spent,
+            report.videos.iter().map(|video| video.frames).sum(),
+            report.videos.iter().map(|video| video.bytes).sum(),
+        ),
         unreached: report.unreachable.clone(),
         skipped: report.skipped.clone(),
     }
@@ -67,7 +71,7 @@ fn blink(report: &Report) -> String {
 }
 
 /// By the user's clock, where the footage has one.
-fn ends(stretch: Stretch) -> [String; 2] {
+pub fn ends(stretch: Stretch) -> [String; 2] {
     [(stretch.start_s, stretch.start_time), (stretch.end_s, stretch.end_time)]
         .map(|(elapsed, time)| time.map_or_else(|| clock(elapsed), local_time))
 }
@@ -117,9 +121,8 @@ fn video_lines(video: &VideoReport, with_source: bool) -> Vec<String> {
     lines
 }
 
-fn cost(Report { spent, videos, .. }: &Report) -> String {
-    let (frames, download): (FrameCount, ByteCount) =
-        (videos.iter().map(|video| video.frames).sum(), videos.iter().map(|video| video.bytes).sum());
+/// Beside the `frames` that were searched, and their `download`.
+pub fn cost(spent: &Spent, frames: FrameCount, download: ByteCount) -> String {
     let share = 100.0 * spent.bytes.0 as f64 / download.0.max(1) as f64;
     let decimals = (1.0 - share.log10()).clamp(0.0, 6.0).ceil() as usize;
     let mut line = format!(

@@ -2,12 +2,12 @@
 
 mod comparer;
 mod encoder;
-mod phrase;
+pub mod phrase;
 
 use std::path::Path;
 use std::sync::Arc;
 
-use anyhow::{Context, ensure};
+use anyhow::ensure;
 use framesift_belief::policy::Scale;
 use framesift_belief::{Knowledge, Score};
 use framesift_proto::Size;
@@ -29,7 +29,7 @@ pub const SCORED_AT_ONCE: usize = 512;
 const MAX_WORDS: usize = 64;
 /// For the cosine between two pictures. Unrelated ones lie near 0.55 in both networks, and the same
 /// thing on another background near 0.8.
-const LIKENESS: Scale = Scale { threshold: 0.78, unit: 0.025, lowest_cut: 0.68, highest_cut: 0.92 };
+pub const LIKENESS: Scale = Scale { threshold: 0.78, unit: 0.025, lowest_cut: 0.68, highest_cut: 0.92 };
 
 /// For the logit of a user's model. A detector is mostly under -3 or over 3.
 const OWN_MODEL: Scale = Scale { threshold: 0.0, unit: 1.0, lowest_cut: -1.0, highest_cut: 1.0 };
@@ -58,9 +58,7 @@ impl Question {
     }
 
     pub fn example(path: &Path, network: Network) -> anyhow::Result<Self> {
-        let picture = read_picture(path)
-            .map_err(|error| anyhow::anyhow!("{error}"))
-            .with_context(|| format!("cannot read the picture {}", path.display()))?;
+        let picture = read_picture(path)?;
         Ok(Self::Example {
             name: format!("like {}", path.file_name().unwrap_or_default().display()),
             picture,
@@ -129,7 +127,11 @@ impl Question {
     }
 }
 
-fn read_picture(path: &Path) -> image::ImageResult<Picture> {
+pub fn read_picture(path: &Path) -> anyhow::Result<Picture> {
+    upright(path).map_err(|error| anyhow::anyhow!("cannot read the picture {}: {error}", path.display()))
+}
+
+fn upright(path: &Path) -> image::ImageResult<Picture> {
     let mut decoder = ImageReader::open(path)?.with_guessed_format()?.into_decoder()?;
     let orientation = decoder.orientation()?;
     let mut picture = DynamicImage::from_decoder(decoder)?;

@@ -77,20 +77,8 @@ impl Phrase {
         let text = text.to_lowercase();
         let named =
             rivals(&text).map(|rival| format!("{} {rival}", if rival.starts_with('a') { "an" } else { "a" }));
-        let things = EVERYDAY_THINGS.map(str::to_owned).into_iter().chain([text.clone()]).chain(named);
-        let (embeddings, logit_scale) =
-            embed(things.map(|thing| format!("a photo of {thing}")).collect(), store).await?;
-        let (everyday, asked) = embeddings.split_at(EVERYDAY_THINGS.len());
-        let everyday = Embedding::mean(everyday.iter().map(|embedding| embedding.0.as_slice()));
-        let direction = |asked: &Embedding| {
-            Embedding(
-                asked.0.iter().zip(&everyday.0).map(|(asked, usual)| logit_scale * (asked - usual)).collect(),
-            )
-        };
-        Ok(Self {
-            direction: direction(&asked[0]),
-            rivals: rivals(&text).zip(asked[1..].iter().map(direction)).collect(),
-        })
+        let mut asked = directions([text.clone()].into_iter().chain(named), store).await?;
+        Ok(Self { direction: asked.remove(0), rivals: rivals(&text).zip(asked).collect() })
     }
 
     /// In a scene a rival may stand beside the thing, so rivals count only in a crop of one thing.
@@ -102,6 +90,24 @@ impl Phrase {
         };
         self.rivals.iter().filter(|_| is_of_one_thing).map(ceiling).fold(own, f64::min)
     }
+}
+
+/// For each phrase in lower case, the vector whose dot product with a picture's embedding is its score.
+pub async fn directions(
+    phrases: impl IntoIterator<Item = String>,
+    store: &Store,
+) -> anyhow::Result<Vec<Embedding>> {
+    let things = EVERYDAY_THINGS.map(str::to_owned).into_iter().chain(phrases);
+    let prompts = things.map(|thing| format!("a photo of {thing}")).collect();
+    let (embeddings, logit_scale) = embed(prompts, store).await?;
+    let (everyday, asked) = embeddings.split_at(EVERYDAY_THINGS.len());
+    let everyday = Embedding::mean(everyday.iter().map(|embedding| embedding.0.as_slice()));
+    let direction = |asked: &Embedding| {
+        Embedding(
+            asked.0.iter().zip(&everyday.0).map(|(asked, usual)| logit_scale * (asked - usual)).collect(),
+        )
+    };
+    Ok(asked.iter().map(direction).collect())
 }
 
 /// The kin of the thing that a phrase ends in, as "a red bus" does and "a bus driver" does not.

@@ -1,6 +1,7 @@
 //! What was paid for, and what was computed from it. It is kept so that neither is needed twice.
 
 mod page;
+mod sheets;
 
 use std::path::Path;
 
@@ -12,6 +13,8 @@ use framesift_server::database::{Database, Schema};
 use framesift_vision::{Embedding, Network};
 use sqlx::any::{AnyArguments, AnyRow};
 use sqlx::{Any, FromRow};
+
+pub use sheets::{SCENES, Sheet};
 
 use crate::footage::{Bought, Video};
 
@@ -60,6 +63,29 @@ const MIGRATIONS: &[&str] = &[
     ALTER TABLE embeddings ADD COLUMN crc INTEGER;
     ALTER TABLE phrases ADD COLUMN crc INTEGER;
     ALTER TABLE tracks ADD COLUMN crc INTEGER",
+    "
+    CREATE TABLE shots (
+        version TEXT PRIMARY KEY,
+        -- `Shots` of all time, in postcard.
+        shots BLOB NOT NULL,
+        crc INTEGER NOT NULL
+    ) STRICT;
+    -- Copies of embeddings, which can be made again. `look` is the standard one of their region.
+    CREATE TABLE sheets (
+        id INTEGER PRIMARY KEY,
+        version TEXT NOT NULL,
+        look TEXT NOT NULL,
+        weights TEXT NOT NULL,
+        count INTEGER NOT NULL,
+        crc INTEGER NOT NULL,
+        -- Each frame's id and instant, in postcard.
+        pictures BLOB NOT NULL,
+        embeddings BLOB NOT NULL
+    ) STRICT;
+    CREATE INDEX sheets_of_video ON sheets (version, look, weights, count);
+    CREATE TRIGGER outdate_sheets AFTER DELETE ON frames BEGIN
+        DELETE FROM sheets WHERE version = old.version;
+    END",
 ];
 const DEFAULT_LIMIT: ByteSize = ByteSize::gb(2);
 /// A store that has outgrown its limit is cut to this share of it, so that this is seldom needed.
@@ -69,7 +95,7 @@ const TRIMMED: f64 = 0.8;
 type Sealed = (Vec<u8>, Option<i64>);
 
 /// A stored picture.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
 pub struct Stored(i64);
 
 /// Names the weights that made an embedding.
@@ -85,8 +111,11 @@ impl WeightsId {
 }
 
 /// A look that was bought before.
+#[derive(Clone, Copy)]
 pub struct Held {
     pub frame: FrameIndex,
+    /// What the store holds the frame by.
+    pub key: i64,
     pub view: View,
     pub stored: Stored,
 }
@@ -118,9 +147,11 @@ impl Store {
             .fetch_all(&self.database.pool)
             .await
             .and_then(|rows| rows.iter().map(T::from_row).collect());
-        rows.map_err(|error| {
-            anyhow!("cannot use {}: {}", self.database.place(), self.database.explain(&error))
-        })
+        rows.map_err(|error| self.failure(&error))
+    }
+
+    fn failure(&self, error: &sqlx::Error) -> anyhow::Error {
+        anyhow!("cannot use {}: {}", self.database.place(), self.database.explain(error))
     }
 
     async fn run(&self, query: sqlx::query::Query<'_, Any, AnyArguments>) -> anyhow::Result<()> {
@@ -153,11 +184,12 @@ impl Store {
             );
             // A frame and its embedding seldom take more than this.
             if self.rows::<()>(oldest.bind(excess.div_ceil(16_000) as i64)).await?.is_empty() {
-                self.run(sqlx::query("DELETE FROM tracks")).await?;
+                self.run(sqlx::query("DELETE FROM tracks; DELETE FROM shots")).await?;
                 break;
             }
         }
         let rest = "DELETE FROM tracks WHERE version NOT IN (SELECT version FROM frames);
+                    DELETE FROM shots WHERE version NOT IN (SELECT version FROM frames);
                     DELETE FROM searched WHERE version NOT IN (SELECT version FROM frames);
                     VACUUM; PRAGMA wal_checkpoint(TRUNCATE)";
         self.run(sqlx::query(rest)).await
@@ -179,6 +211,7 @@ impl Store {
             let view = View { area, detail: *Detail::ALL.get(detail as usize)? };
             (video.framing.look(view).to_string() == look).then_some(Held {
                 frame: video.frame_held_by(key)?,
+                key,
                 view,
                 stored: Stored(id),
             })

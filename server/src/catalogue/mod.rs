@@ -26,7 +26,7 @@ pub use stills::Still;
 pub use video::{Address, Frame, Negative, Sample, Video};
 
 use crate::quarantine::Quarantine;
-use crate::storage::{Storage, paths};
+use crate::storage::{Source, Storage, paths};
 
 /// Unasked, scans take at most about a fiftieth of one core, and come no closer than this.
 const SCAN_INTERVAL: Duration = Duration::from_secs(5);
@@ -61,6 +61,8 @@ pub type Entry = Result<Arc<Video>, String>;
 /// The footage as one scan found it.
 pub struct Snapshot {
     pub by_name: BTreeMap<String, Entry>,
+    /// Files of subtitles.
+    pub sidecars: Vec<Source>,
     by_id: HashMap<VideoId, Arc<Video>>,
     started: Instant,
     ended: Instant,
@@ -230,13 +232,18 @@ async fn keep_scanning(
     publish: &watch::Sender<Published>,
     rescan: &Notify,
 ) -> anyhow::Result<std::convert::Infallible> {
-    let mut of_files = None;
+    let (mut of_files, mut sidecars) = (None, Vec::new());
     loop {
         let started = Instant::now();
         let scan;
         (scanner, scan) = scanner.scan(of_files.is_none()).await?;
         if scan.files_changed {
             of_files = Some(assemble::assemble(&mut scanner).await?);
+            let files = scanner.known.values().map(|known| &known.file.source);
+            sidecars = files
+                .filter(|file| paths::has_extension(&file.path, &["srt", "vtt", "ass", "ssa"]))
+                .cloned()
+                .collect();
         }
         let (root, mut by_name) = (scanner.root.clone(), of_files.clone().unwrap_or_default());
         by_name.extend(scan.unreadable.into_iter().map(|(name, reason)| (name, Err(reason))));
@@ -251,7 +258,8 @@ async fn keep_scanning(
         })
         .await?;
         let by_id = by_name.values().flatten().map(|video| (video.info.id.clone(), video.clone())).collect();
-        let snapshot = Snapshot { by_name, by_id, started, ended: Instant::now() };
+        let snapshot =
+            Snapshot { by_name, sidecars: sidecars.clone(), by_id, started, ended: Instant::now() };
         publish.send_replace(Published { snapshot: Some(Arc::new(snapshot)), failure: None });
         next_turn(&scanner.storage, SCAN_INTERVAL.max(scan.took * SCAN_DUTY), rescan).await;
     }

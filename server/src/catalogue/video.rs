@@ -238,6 +238,20 @@ impl Video {
         })
     }
 
+    /// In order. A folder of JPEGs has none.
+    pub fn files(&self) -> impl ExactSizeIterator<Item = &crate::storage::Source> {
+        self.segments().iter().map(|segment| &segment.file.source)
+    }
+
+    /// Of a time from the start of one of its `files`.
+    pub fn instant_in_file(&self, file: usize, time: Seconds) -> Millis {
+        self.info.instant(self.segments()[file].time_of(time, self.segments()[0].placement.start))
+    }
+
+    fn segments(&self) -> &[Segment] {
+        if let Source::Segments(segments) = &self.source { segments } else { &[] }
+    }
+
     pub fn is_stills(&self) -> bool {
         matches!(self.source, Source::Stills(_))
     }

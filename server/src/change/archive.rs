@@ -8,6 +8,7 @@ use framesift_proto::{Millis, Track};
 use futures_util::TryStreamExt;
 
 use super::Tracking;
+use super::cuts::Cutter;
 use super::watcher::Watcher;
 use crate::catalogue::Video;
 use crate::database::{Database, Schema};
@@ -15,8 +16,9 @@ use crate::database::{Database, Schema};
 const SCHEMA: Schema = Schema { name: "track", sqlite: MIGRATIONS, postgres: &[], is_synced: false };
 
 /// A stretch is footage that one watcher has gone through. `changes` and `under_way` are `Track`s
-/// and `state` is a `Watcher`, all in postcard. What `changes` calls untracked was a gap in the recording.
-const MIGRATIONS: &[&str] = &["
+/// and `state` is a `Watcher` and a `Cutter`, all in postcard. What `changes` calls untracked was a gap in the recording.
+const MIGRATIONS: &[&str] = &[
+    "
     CREATE TABLE stretches (
         id INTEGER PRIMARY KEY AUTOINCREMENT,
         video TEXT NOT NULL,
@@ -37,8 +39,17 @@ const MIGRATIONS: &[&str] = &["
         saved INTEGER PRIMARY KEY AUTOINCREMENT,
         stretch INTEGER NOT NULL UNIQUE REFERENCES stretches ON DELETE CASCADE,
         state BLOB NOT NULL
-    ) STRICT"];
-/// Each takes 220 kB. A stretch whose watcher is gone is followed by a new one.
+    ) STRICT",
+    "
+    -- They had no `Cutter`.
+    DELETE FROM watchers;
+    CREATE TABLE cuts (
+        stretch INTEGER NOT NULL REFERENCES stretches ON DELETE CASCADE,
+        at_ms INTEGER NOT NULL
+    ) STRICT;
+    CREATE INDEX cuts_in_order ON cuts (stretch, at_ms)",
+];
+/// Each takes 240 kB. A stretch whose watcher is gone is followed by a new one.
 const KEPT_WATCHERS: i64 = 128;
 
 /// The ends of a gap move by less than this when a camera's timeline is fitted again.
@@ -64,6 +75,7 @@ pub struct Stretch {
     pub covers: Range<Millis>,
     /// `None` until a picture has been seen.
     pub watcher: Option<Watcher>,
+    pub cutter: Cutter,
 }
 
 #[derive(Clone)]
@@ -88,13 +100,19 @@ impl Archive {
         );
         let row: Option<(i64, Vec<u8>)> = query.bind(&key.0).bind(at.0).fetch_optional(&self.0.pool).await?;
         let (from, state) = row.unzip();
-        let watcher = state.as_deref().map(postcard::from_bytes).transpose()?;
-        Ok(Stretch { key, covers: from.map_or(at, Millis)..at, watcher })
+        let (watcher, cutter) = state.as_deref().map(postcard::from_bytes).transpose()?.unzip();
+        Ok(Stretch { key, covers: from.map_or(at, Millis)..at, watcher, cutter: cutter.unwrap_or_default() })
     }
 
     /// Keeps what ended in `stretch` after `since`. False if another process has covered any of that meanwhile.
-    pub async fn save(&self, stretch: &Stretch, since: Millis, changes: &Track) -> anyhow::Result<bool> {
-        let Stretch { key, covers, watcher } = stretch;
+    pub async fn save(
+        &self,
+        stretch: &Stretch,
+        since: Millis,
+        changes: &Track,
+        cuts: &[Millis],
+    ) -> anyhow::Result<bool> {
+        let Stretch { key, covers, watcher, cutter } = stretch;
         let mut transaction = self.0.begin_writing().await?;
         let taken = sqlx::query("SELECT 1 FROM stretches WHERE video = $1 AND from_ms < $3 AND to_ms > $2");
         if taken
@@ -124,9 +142,16 @@ impl Archive {
                 query.bind(id).bind(earliest.0).bind(covers.end.0).bind(postcard::to_stdvec(changes)?);
             query.execute(&mut *transaction).await?;
         }
+        for cut in cuts {
+            sqlx::query("INSERT INTO cuts VALUES ($1, $2)")
+                .bind(id)
+                .bind(cut.0)
+                .execute(&mut *transaction)
+                .await?;
+        }
         if let Some(watcher) = watcher {
             let query = sqlx::query("INSERT OR REPLACE INTO watchers (stretch, state) VALUES ($1, $2)");
-            query.bind(id).bind(postcard::to_stdvec(watcher)?).execute(&mut *transaction).await?;
+            query.bind(id).bind(postcard::to_stdvec(&(watcher, cutter))?).execute(&mut *transaction).await?;
             sqlx::query("DELETE FROM watchers WHERE saved <= (SELECT saved FROM watchers ORDER BY saved DESC LIMIT 1 OFFSET $1)")
                 .bind(KEPT_WATCHERS)
                 .execute(&mut *transaction)
@@ -153,10 +178,20 @@ impl Archive {
         for sql in [
             "DELETE FROM stretches WHERE video = $1 AND to_ms <= $2",
             "DELETE FROM changes WHERE stretch IN (SELECT id FROM stretches WHERE video = $1) AND to_ms <= $2",
+            "DELETE FROM cuts WHERE stretch IN (SELECT id FROM stretches WHERE video = $1) AND at_ms <= $2",
         ] {
             sqlx::query(sql).bind(&key.0).bind(start.0).execute(&self.0.pool).await?;
         }
         Ok(())
+    }
+
+    /// Ascending.
+    pub async fn cuts(&self, key: &Key, window: &Range<Millis>) -> anyhow::Result<Vec<Millis>> {
+        let query = sqlx::query_scalar(
+            "SELECT at_ms FROM stretches JOIN cuts ON stretch = id WHERE video = $1 AND at_ms > $2 AND at_ms < $3 ORDER BY at_ms",
+        );
+        let cuts = query.bind(&key.0).bind(window.start.0).bind(window.end.0).fetch_all(&self.0.pool).await?;
+        Ok(cuts.into_iter().map(Millis).collect())
     }
 
     pub async fn read(&self, key: &Key, video: &Video, window: &Range<Millis>) -> anyhow::Result<Track> {

@@ -25,6 +25,7 @@ pub struct Bench {
     pub stretch: Stretch,
     pub pass: Pass,
     pub changes: Track,
+    pub cuts: Vec<Millis>,
     pub quarantine: Arc<Quarantine>,
     pub stop: CancellationToken,
     pub keyframes_only: bool,
@@ -35,7 +36,8 @@ impl Bench {
     pub fn go_through(&mut self, samples: &[Sample], until: Instant, gives_up: bool) -> Result<(), Problem> {
         for sample in samples {
             let thumbnail = self.thumbnail(sample);
-            let Stretch { covers, watcher, .. } = &mut self.stretch;
+            let Stretch { covers, watcher, cutter, .. } = &mut self.stretch;
+            self.cuts.extend(thumbnail.as_ref().ok().and_then(|picture| cutter.see(picture, sample.at)));
             let covered = covers.end..sample.at + Millis(1);
             match (thumbnail, watcher.as_mut()) {
                 (Ok(picture), Some(watcher)) => watcher.see(&picture, sample.at, &mut self.changes),

@@ -1,13 +1,16 @@
 //! The change track: one pass over all footage, which keeps where and how much the picture changed.
 //!
 //! `scene` and `blobs` find what differs in one picture, and `watcher` follows that through time.
+//! `cuts` finds where takes end, and `shots` divides a video by both.
 //! `agenda` says what to do next, `worker` does it at a `bench`, and `archive` keeps the result.
 
 mod agenda;
 mod archive;
 mod bench;
 mod blobs;
+mod cuts;
 mod scene;
+mod shots;
 mod watcher;
 mod worker;
 
@@ -17,7 +20,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use framesift_proto::track::uncovered;
-use framesift_proto::{Millis, Problem, ProblemKind, Track, VideoId};
+use framesift_proto::{Millis, Problem, ProblemKind, Shots, Track, VideoId};
 use tokio::sync::{mpsc, watch};
 use tokio::time::{Instant, timeout_at};
 use tokio_util::sync::CancellationToken;
@@ -112,6 +115,13 @@ impl Tracks {
                 return Ok(Readiness::Soon);
             }
         }
+    }
+
+    pub async fn shots(&self, video: &Video, window: &Range<Millis>) -> Result<Shots, Problem> {
+        // In this order, so that all that counts as tracked has its cuts.
+        let track = self.read(video, window).await?;
+        let cuts = self.archive.cuts(&Key::of(video, self.tracking), window).await.map_err(failure)?;
+        Ok(shots::shots(window, &cuts, track, video.gaps(window)))
     }
 
     pub async fn read(&self, video: &Video, window: &Range<Millis>) -> Result<Track, Problem> {

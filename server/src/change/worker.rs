@@ -184,7 +184,10 @@ impl Worker {
         changes.untracked = video.gaps(&(part.start..bench.stretch.covers.end));
         if done.0 > 0
             && !self.stop.is_cancelled()
-            && self.archive.save(&bench.stretch, part.start, &changes).await?
+            && self
+                .archive
+                .save(&bench.stretch, part.start, &changes, &std::mem::take(&mut bench.cuts))
+                .await?
         {
             self.bench = Some(bench);
         }
@@ -197,6 +200,7 @@ impl Worker {
             stretch: self.archive.stretch_until(key, from).await?,
             pass: Pass::default(),
             changes: Track::default(),
+            cuts: Vec::new(),
             quarantine: self.quarantine.clone(),
             stop: self.stop.clone(),
             keyframes_only: self.tracking == Tracking::Keyframes,

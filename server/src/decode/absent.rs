@@ -10,6 +10,10 @@ pub fn index(_: &Source, _: &Deadline) -> Result<FrameTable, DecodeError> {
     Err(absent())
 }
 
+pub fn subtitles(_: &Source) -> Result<Vec<crate::speech::Line>, DecodeError> {
+    Err(absent())
+}
+
 #[derive(Default)]
 pub struct Decoders;
 

@@ -16,12 +16,14 @@ mod pass;
 mod planes;
 mod pool;
 mod reader;
+mod subtitles;
 mod tone;
 
 pub use clip::make_clip;
 pub use index::index;
 pub use pass::Pass;
 pub use pool::Decoders;
+pub use subtitles::subtitles;
 
 use crate::frame_table::DecodeError;
 

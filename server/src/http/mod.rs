@@ -8,6 +8,8 @@ mod gate;
 mod operations;
 mod problem;
 mod rate;
+mod shots;
+mod speech;
 mod track;
 mod videos;
 
@@ -24,7 +26,7 @@ use axum::response::IntoResponse;
 use axum::routing::get;
 use axum::{Json, Router};
 use framesift_proto::{LEAN, Problem, ProblemKind};
-use tokio::sync::Semaphore;
+use tokio::sync::{Mutex, Semaphore};
 use tower::ServiceBuilder;
 use tower::limit::GlobalConcurrencyLimitLayer;
 use tower_http::catch_panic::CatchPanicLayer;
@@ -39,6 +41,7 @@ use crate::change::Tracks;
 use crate::clip::Clips;
 use crate::darkroom::Darkroom;
 use crate::ledger::Ledger;
+use crate::speech::Transcripts;
 pub use gate::{Authorised, Gate};
 pub use operations::Metrics;
 use problem::Refusal;
@@ -54,6 +57,7 @@ pub struct App {
     darkroom: Darkroom,
     clips: Arc<Clips>,
     tracks: Tracks,
+    transcripts: Arc<Mutex<Transcripts>>,
     metrics: Metrics,
     rate: RateLimit,
     /// A turn at making a timeline or a track, of which a fortnight takes megabytes.
@@ -65,14 +69,15 @@ impl App {
     pub fn new(
         catalogue: Catalogue,
         (darkroom, clips): (Darkroom, Arc<Clips>),
-        tracks: Tracks,
+        (tracks, transcripts): (Tracks, Transcripts),
         ledger: Ledger,
         gate: Gate,
         metrics: Metrics,
         max_rate: NonZero<u32>,
     ) -> Self {
         let (rate, summaries) = (RateLimit::new(max_rate), Arc::new(Semaphore::new(1)));
-        Self { catalogue, ledger, darkroom, clips, tracks, metrics, rate, summaries, gate }
+        let transcripts = Arc::new(Mutex::new(transcripts));
+        Self { catalogue, ledger, darkroom, clips, tracks, transcripts, metrics, rate, summaries, gate }
     }
 }
 
@@ -89,6 +94,8 @@ pub fn router(app: Arc<App>) -> Router {
         .routes(routes!(videos::list))
         .routes(routes!(videos::timeline))
         .routes(routes!(track::show))
+        .routes(routes!(shots::show))
+        .routes(routes!(speech::search))
         .routes(routes!(frames::by_number))
         .routes(routes!(frames::by_time))
         .routes(routes!(clips::quote))

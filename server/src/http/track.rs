@@ -6,13 +6,17 @@ use axum::extract::State;
 use axum::http::header::CONTENT_TYPE;
 use axum::http::{HeaderMap, StatusCode};
 use axum::response::{IntoResponse, Response};
+use framesift_proto::Millis;
 use framesift_proto::{ByteCount, LEAN, Problem, ProblemKind, Seconds, Track, VideoId};
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
+use std::ops::Range;
+use tokio::sync::{AcquireError, OwnedSemaphorePermit};
 use utoipa::IntoParams;
 
 use super::problem::{Path, Query, Refusal};
 use super::videos::{json_size, named_version, page_size, reaches, too_small, window};
 use super::{App, wants_lean};
+use crate::catalogue::Video;
 use crate::change::Readiness;
 
 #[derive(Deserialize, IntoParams)]
@@ -22,7 +26,7 @@ pub struct TrackQuery {
     /// Seconds from the start, or a clock time (RFC 3339).
     from: Option<String>,
     to: Option<String>,
-    /// Paths lose steps, and then close changes are joined into busy stretches, until the reply is no larger than this.
+    /// The reply is no larger than this. A track's paths lose steps, and then close changes are joined into busy stretches. Shots stop at `next_ms`.
     max_bytes: Option<usize>,
     /// The server does this window first, and waits for it if it is likely to be done in so many seconds.
     wait: Option<u32>,
@@ -39,31 +43,59 @@ pub async fn show(
     query: Query<TrackQuery>,
     headers: HeaderMap,
 ) -> Result<Response, Refusal> {
-    let TrackQuery { from, to, max_bytes, wait } = query?.0;
-    let video = named_version(&app, &id?.0, &headers, |video| reaches(video, to.as_deref())).await?;
-    let (window, max_bytes, lean) = (window(&video, from, to)?, page_size(max_bytes), wants_lean(&headers));
-    let instant = |time: Seconds| video.info.instant(Seconds(time.0.clamp(0.0, video.info.duration_s.0)));
-    let window = instant(window.start)..instant(window.end);
-
-    if let Some(wait) = wait
-        && app.tracks.make(&video, &window, Duration::from_secs(wait.into())).await? == Readiness::Soon
-    {
+    let Some(asked) = Asked::once_ready(&app, &id?.0, query?.0, &headers).await? else {
         return Ok(StatusCode::ACCEPTED.into_response());
+    };
+    let (track, from) = (app.tracks.read(&asked.video, &asked.window).await?, asked.window.start);
+    asked.reply(move |track: &Track| track.to_lean(from), |size, most| track.fitted(most, size)).await
+}
+
+/// A request for something that the pass through a video has found, whose turn has come.
+pub struct Asked {
+    pub video: Arc<Video>,
+    pub window: Range<Millis>,
+    max_bytes: usize,
+    is_lean: bool,
+    _turn: Result<OwnedSemaphorePermit, AcquireError>,
+}
+
+impl Asked {
+    /// `None` if the client had better ask again.
+    pub async fn once_ready(
+        app: &App,
+        id: &VideoId,
+        TrackQuery { from, to, max_bytes, wait }: TrackQuery,
+        headers: &HeaderMap,
+    ) -> Result<Option<Self>, Problem> {
+        let video = named_version(app, id, headers, |video| reaches(video, to.as_deref())).await?;
+        let window = window(&video, from, to)?;
+        let instant = |time: Seconds| video.info.instant(Seconds(time.0.clamp(0.0, video.info.duration_s.0)));
+        let window = instant(window.start)..instant(window.end);
+        if let Some(wait) = wait
+            && app.tracks.make(&video, &window, Duration::from_secs(wait.into())).await? == Readiness::Soon
+        {
+            return Ok(None);
+        }
+        let _turn = app.summaries.clone().acquire_owned().await;
+        Ok(Some(Self { video, window, max_bytes: page_size(max_bytes), is_lean: wants_lean(headers), _turn }))
     }
-    let turn = app.summaries.clone().acquire_owned().await;
-    let (track, from) = (app.tracks.read(&video, &window).await?, window.start);
-    let fitting = tokio::task::spawn_blocking(move || {
-        let _turn = turn;
-        let size = |track: &Track| if lean { track.to_lean(from).len() } else { json_size(track) };
-        track.fitted(ByteCount(max_bytes as u64), |track| ByteCount(size(track) as u64))
-    });
-    let track = fitting
-        .await
-        .map_err(|error| ProblemKind::Internal.because(error))?
-        .ok_or_else(|| too_small(max_bytes))?;
-    Ok(if lean {
-        ([(CONTENT_TYPE, LEAN)], track.to_lean(from)).into_response()
-    } else {
-        Json(track).into_response()
-    })
+
+    /// `fit` is given a way to measure an answer, and the most that it may take.
+    pub async fn reply<T: Serialize>(
+        self,
+        to_lean: impl Fn(&T) -> Vec<u8> + Send + 'static,
+        fit: impl FnOnce(&dyn Fn(&T) -> ByteCount, ByteCount) -> Option<T> + Send + 'static,
+    ) -> Result<Response, Refusal> {
+        let fitting = tokio::task::spawn_blocking(move || {
+            let Self { max_bytes, is_lean, _turn, .. } = self;
+            let size = |it: &T| ByteCount(if is_lean { to_lean(it).len() } else { json_size(it) } as u64);
+            let fitted = fit(&size, ByteCount(max_bytes as u64)).ok_or_else(|| too_small(max_bytes))?;
+            Ok(if is_lean {
+                ([(CONTENT_TYPE, LEAN)], to_lean(&fitted)).into_response()
+            } else {
+                Json(fitted).into_response()
+            })
+        });
+        fitting.await.map_err(|error| ProblemKind::Internal.because(error))?
+    }
 }

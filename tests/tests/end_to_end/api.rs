@@ -122,7 +122,7 @@ async fn all_but_health_wants_the_token_which_outlasts_a_restart() {
     let server = Server::start(folder.path(), &["--tls"]).await;
     let api = server.json("/openapi.json").await;
     let paths: Vec<_> = api["paths"].as_object().unwrap().iter().collect();
-    assert_eq!(paths.len(), 13);
+    assert_eq!(paths.len(), 15);
     for (path, operations) in paths {
         let method = if operations["post"].is_object() { Method::POST } else { Method::GET };
         let request = || server.anonymous(method.clone(), path);

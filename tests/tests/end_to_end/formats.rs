@@ -89,12 +89,13 @@ async fn assert_taught_concept_is_whole() {
 /// One test, so that nothing else opens the footage meanwhile.
 #[tokio::test]
 async fn a_sample_of_every_format_opens_whole() {
-    for (ledger, store, concept) in [
-        ("ledger-1", "store-1", "concept-1.json"),
-        ("ledger-1", "store-2", "concept-1.json"),
-        ("ledger-2", "store-3", "concept-2.json"),
+    for (ledger, track, store, concept) in [
+        ("ledger-1", "track-1", "store-1", "concept-1.json"),
+        ("ledger-1", "track-1", "store-2", "concept-1.json"),
+        ("ledger-2", "track-1", "store-3", "concept-2.json"),
+        ("ledger-2", "track-2", "store-4", "concept-1.json"),
     ] {
-        let server = start(state(&[ledger, "index-1", "track-1"]), None).await;
+        let server = start(state(&[ledger, "index-1", track, "speech-1"]), None).await;
         let query = sqlx::query_scalar("SELECT DISTINCT budget FROM charges");
         let budget: String = query.fetch_one(&mut server.ledger().await).await.unwrap();
         assert_ledger_is_whole(&server, &budget).await;
@@ -133,6 +134,7 @@ async fn every_format_has_a_sample_and_a_newer_one_is_refused() {
         (&server.state, "ledger"),
         (&server.state, "index"),
         (&server.state, "track"),
+        (&server.state, "speech"),
         (&agent.home, "store"),
     ] {
         let mut file = sqlite(&folder.path().join(format!("{name}.sqlite"))).await;
