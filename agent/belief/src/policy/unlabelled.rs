@@ -49,7 +49,12 @@ impl Scale {
         let mut sorted: Vec<f64> = answered(scores).map(|(_, score)| score.0).collect();
         sorted.sort_unstable_by(f64::total_cmp);
         let Some(highest) = sorted.len().checked_sub(1) else { return self.threshold };
-        self.cut_between(sorted[highest / 10], sorted[highest - highest / 200])
+        let rest = sorted[highest / 10];
+        let cut = self.cut_between(rest, sorted[highest - highest / 200]);
+        // A moving camera's scores are one heap, whose ends part as looks are added. Its low end is no rest.
+        let near =
+            |score: f64| sorted.iter().filter(|other| (*other - score).abs() < self.unit / 2.0).count();
+        if near(cut) > near(rest) { cut.min(self.threshold) } else { cut }
     }
 
     pub(crate) fn cut_between(&self, rest: f64, peak: f64) -> f64 {
@@ -113,5 +118,31 @@ impl Model<STATES> for Unlabelled {
     fn revise(&mut self, video: usize, scores: &Scores) {
         self.cuts.resize(self.cuts.len().max(video + 1), self.scale.threshold);
         self.cuts[video] = self.scale.cut(scores);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use framesift_proto::FrameIndex;
+    use rand::rngs::StdRng;
+    use rand::{Rng, SeedableRng};
+
+    use super::*;
+
+    /// Of 200 scores that lie around these in turn, with a deviation of 0.8.
+    fn cut(levels: &[f64], seed: u64) -> f64 {
+        let mut random = StdRng::seed_from_u64(seed);
+        let mut noise = || (0..8).map(|_| random.random_range(-0.49..0.49)).sum::<f64>();
+        let scores = levels.iter().cycle().map(|level| Some(Score(level + noise())));
+        let scale = Scale { threshold: 4.0, unit: 1.0, lowest_cut: 3.0, highest_cut: 5.5 };
+        scale.cut(&(0..200).map(FrameIndex).zip(scores).collect())
+    }
+
+    #[test]
+    fn the_cut_rises_between_two_heaps_of_scores_and_not_into_one() {
+        for seed in 0..20 {
+            assert_eq!(cut(&[5.0], seed), 4.0);
+            assert!(cut(&[3.5, 9.0], seed) > 5.0);
+        }
     }
 }
