@@ -14,7 +14,7 @@ use rand::seq::SliceRandom;
 use crate::{data, header, text};
 
 const VERDICTS: usize = 20;
-const SEEDS: u64 = 30;
+const SEEDS: u64 = 100;
 /// As the agent scores a phrase. `eval` checks that the two agree.
 const LOGIT_SCALE: f32 = 112.67;
 const THRESHOLD: f64 = 4.0;
