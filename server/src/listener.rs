@@ -23,7 +23,7 @@ use tower::ServiceExt;
 
 use crate::http::Authorised;
 use crate::ledger::{Ledger, Payer, Usage};
-use crate::wire::Counters;
+use crate::wire::{Counters, Counts};
 
 /// Each takes two descriptors, and 1,024 is the usual limit on those.
 const MAX_CONNECTIONS: usize = 400;
@@ -96,17 +96,17 @@ impl Line {
 
 impl Drop for Connection {
     fn drop(&mut self) {
-        self.note_overhead(None);
+        self.note_overhead(self.counters.read().unwrap_or_default().total, None);
     }
 }
 
 impl Connection {
     fn on_reply(&self, reply: &mut Response) {
+        let Counts { total, resent: ByteCount(resent) } = self.counters.read().unwrap_or_default();
         if let Some(authorised) = reply.extensions_mut().remove::<Authorised>() {
             self.used.notify_one();
-            self.note_overhead(Some(authorised));
+            self.note_overhead(total, Some(authorised));
         }
-        let resent = self.counters.resent().unwrap_or_default().0;
         let unreported = resent.saturating_sub(self.resent_reported.fetch_max(resent, Ordering::Relaxed));
         if unreported > 0 {
             reply.headers_mut().insert(header::RESENT, unreported.into());
@@ -114,9 +114,9 @@ impl Connection {
     }
 
     /// All that has crossed and was not charged beforehand counts against the token's quota too.
-    fn note_overhead(&self, next_reply: Option<Authorised>) {
+    fn note_overhead(&self, crossed: ByteCount, next_reply: Option<Authorised>) {
         let (payer, entered) = &mut *self.tab.lock().unwrap_or_else(PoisonError::into_inner);
-        let other_bytes = self.counters.total().unwrap_or_default().saturating_sub(*entered);
+        let other_bytes = crossed.saturating_sub(*entered);
         *entered += other_bytes;
         if let Some(reply) = next_reply {
             *payer = Some(reply.payer);

@@ -19,6 +19,15 @@ pub struct Counters {
     packet_header: u64,
 }
 
+/// At one moment.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Counts {
+    /// Both directions, with packet headers and this end's retransmissions.
+    pub total: ByteCount,
+    /// What this end sent more than once. The other end cannot see that, yet pays for it.
+    pub resent: ByteCount,
+}
+
 impl Counters {
     pub fn of(stream: &TcpStream) -> io::Result<Self> {
         let is_ipv4 = stream.local_addr()?.ip().to_canonical().is_ipv4();
@@ -26,21 +35,19 @@ impl Counters {
         Ok(Self { socket: stream.as_fd().try_clone_to_owned()?, packet_header })
     }
 
-    /// Both directions, with packet headers and this end's retransmissions.
-    pub fn total(&self) -> io::Result<ByteCount> {
-        let info = self.read()?;
+    pub fn read(&self) -> io::Result<Counts> {
+        let info = self.tcp_info()?;
         let packets = u64::from(info.tcpi_segs_out) + u64::from(info.tcpi_segs_in);
         let payload = info.tcpi_bytes_sent + u64::from(info.tcpi_notsent_bytes) + info.tcpi_bytes_received;
-        Ok(ByteCount(payload + packets * self.packet_header + HANDSHAKE_OPTIONS))
+        Ok(Counts {
+            total: ByteCount(payload + packets * self.packet_header + HANDSHAKE_OPTIONS),
+            resent: ByteCount(
+                info.tcpi_bytes_retrans + u64::from(info.tcpi_total_retrans) * self.packet_header,
+            ),
+        })
     }
 
-    /// What this end sent more than once. The other end cannot see that, yet pays for it.
-    pub fn resent(&self) -> io::Result<ByteCount> {
-        let info = self.read()?;
-        Ok(ByteCount(info.tcpi_bytes_retrans + u64::from(info.tcpi_total_retrans) * self.packet_header))
-    }
-
-    fn read(&self) -> io::Result<libc::tcp_info> {
+    fn tcp_info(&self) -> io::Result<libc::tcp_info> {
         // SAFETY: `tcp_info` is plain integers, for which zero is valid.
         let mut info: libc::tcp_info = unsafe { std::mem::zeroed() };
         let mut length = size_of_val(&info) as libc::socklen_t;

@@ -58,7 +58,7 @@ impl Connection {
         // Closing with a reset ends all retransmission at once.
         SockRef::from(&upstream).set_linger(Some(Duration::ZERO))?;
         let counters = Counters::of(&upstream)?;
-        counters.total()?;
+        counters.read()?;
 
         let folder = tempfile::Builder::new()
             .permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700))
@@ -113,7 +113,7 @@ impl Connection {
 
     /// Puts on the meter what has crossed since the last call. Returns all that ever has.
     pub fn count(&self) -> ByteCount {
-        let total = self.counters.total().unwrap_or_default();
+        let total = self.counters.read().unwrap_or_default().total;
         self.meter.count(total.saturating_sub(ByteCount(self.counted.fetch_max(total.0, Ordering::Relaxed))));
         total
     }
