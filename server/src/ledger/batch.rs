@@ -78,6 +78,20 @@ impl<'a> Batch<'a> {
         *self.usage.entry((payer, video_name)).or_default() += usage;
     }
 
+    /// Only these have changed.
+    pub fn charged_budgets(&self) -> impl Iterator<Item = &Budget> {
+        let charged: HashSet<_> = self.sent.iter().map(|(item, _)| item.budget.as_str()).collect();
+        self.budgets.values().filter(move |budget| charged.contains(budget.id.as_str()))
+    }
+
+    pub fn used_allowances(&self) -> impl Iterator<Item = (&'a Payer, &Allowance)> {
+        let used: HashSet<_> = self.usage.keys().map(|(payer, _)| *payer).collect();
+        self.allowances
+            .iter()
+            .map(|(payer, allowance)| (*payer, allowance))
+            .filter(move |it| used.contains(it.0))
+    }
+
     fn check(&self, payer: &Payer, bytes: ByteCount) -> Result<(), Problem> {
         self.allowances.get(payer).ok_or_else(quota::revoked)?.check(bytes)
     }
@@ -115,7 +129,7 @@ mod tests {
             };
             let (items, mut batch) = ((0..10).map(item).collect::<Vec<_>>(), Batch::default());
             let limit = Limit { frames: frames.map(FrameCount), bytes: bytes.map(ByteCount) };
-            batch.budgets.insert((&payer, "budget"), Budget { id: String::new(), limit, spent: Cost::default() });
+            batch.budgets.insert((&payer, "budget"), Budget { id: "budget".to_owned(), limit, spent: Cost::default() });
             let quota = Quota { daily: daily.map(ByteCount), monthly: None };
             batch.allowances.insert(&payer, Allowance { quota, ..Allowance::default() });
 
@@ -131,6 +145,8 @@ mod tests {
                 prop_assert_eq!(batch.charge(&items[request.0], FrameIndex(0), ByteCount(request.1)).is_ok(), fits);
                 sent.extend(fits.then_some(request));
             }
+            let written = [batch.charged_budgets().count(), batch.used_allowances().count()];
+            prop_assert_eq!(written, [usize::from(!sent.is_empty()); 2]);
             let rows = Cost {
                 frames: FrameCount(batch.sent.len() as u64),
                 bytes: batch.sent.iter().map(|(_, sent)| sent.bytes).sum(),

@@ -139,10 +139,10 @@ async fn commit(
     let answers = answers.collect();
 
     rows::add_deliveries(&mut transaction, &batch.sent).await?;
-    for budget in batch.budgets.values() {
+    for budget in batch.charged_budgets() {
         rows::set_spent(&mut transaction, budget).await?;
     }
-    for (payer, allowance) in &batch.allowances {
+    for (payer, allowance) in batch.used_allowances() {
         tokens::set_used(&mut transaction, payer, allowance).await?;
     }
     usage::add(&mut transaction, today, &Vec::from_iter(batch.usage)).await?;
