@@ -35,6 +35,7 @@ pub struct Bucket {
     top: PathBuf,
     runtime: Handle,
     /// By an object's identity, and a block's number in it.
+    #[cfg_attr(not(feature = "ffmpeg"), expect(dead_code, reason = "only a demuxer reads ranges"))]
     pub(super) blocks: Cache<(Version, u64), Bytes>,
     pub(super) listener: OnceLock<Listener>,
 }

@@ -1,9 +1,9 @@
 //! Where footage lies: in a folder, or in a bucket, where each byte read is paid for.
-#![cfg_attr(not(feature = "ffmpeg"), allow(dead_code))]
 
 mod bucket;
 mod folder;
 pub mod paths;
+#[cfg(feature = "ffmpeg")]
 mod ranges;
 
 use std::cell::Cell;
@@ -17,7 +17,7 @@ use framesift_proto::{ByteCount, Problem, ProblemKind, Version};
 use jiff::Timestamp;
 
 use bucket::Bucket;
-use ranges::Ranges;
+#[cfg(feature = "ffmpeg")]
 pub use ranges::Steering;
 
 thread_local! {
@@ -114,7 +114,8 @@ pub trait Reading: Read + Seek + Send {}
 impl<T: Read + Seek + Send> Reading for T {}
 
 /// Only an object has steering.
-pub type Opened = (Box<dyn Reading>, Option<Arc<Steering>>);
+#[cfg(feature = "ffmpeg")]
+type Opened = (Box<dyn Reading>, Option<Arc<Steering>>);
 
 /// A file as it was when it was listed.
 #[derive(Clone)]
@@ -131,19 +132,20 @@ impl Source {
         Version::of(&[self.path.as_os_str().as_bytes(), &bytes.to_le_bytes(), &mark.to_le_bytes()].concat())
     }
 
-    /// A local file may have changed since.
+    /// For a demuxer. A local file may have changed since.
+    #[cfg(feature = "ffmpeg")]
     pub fn open(&self) -> io::Result<Opened> {
         Ok(match &self.storage {
             Storage::Folder => (Box::new(std::fs::File::open(&self.path)?), None),
             Storage::Bucket(bucket) => {
-                let ranges = Ranges::new(bucket.clone(), self.clone());
+                let ranges = ranges::Ranges::new(bucket.clone(), self.clone());
                 let steering = ranges.steering.clone();
                 (Box::new(ranges), Some(steering))
             }
         })
     }
 
-    /// The same, for a file that will be read whole, and must not have changed. It blocks.
+    /// For a file that will be read whole, and must not have changed. It blocks.
     pub fn open_unchanged(&self) -> Result<Box<dyn Reading>, StorageError> {
         match &self.storage {
             Storage::Folder => folder::open_unchanged(self).map(|file| Box::new(file) as _),
