@@ -1,5 +1,6 @@
 //! What is known about each video file, kept so that none is read twice. Replicas share it, and so agree on versions.
 
+use std::collections::HashMap;
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
@@ -70,6 +71,15 @@ pub struct Facts {
     pub timeline: Timeline,
 }
 
+pub type Row = (File, Option<Placement>);
+
+pub struct Change<'a> {
+    pub row: Row,
+    pub table: Option<&'a FrameTable>,
+    /// The file as this process knew it before, from which the row's version and place may come.
+    pub follows: Option<Stamp>,
+}
+
 /// The number from which a camera's version follows, and the furthest instant ever placed under it.
 pub type Camera = (i64, Micros);
 
@@ -114,12 +124,7 @@ impl Index {
     }
 
     /// Calls `each` with every file at or below `root`.
-    pub async fn load(
-        &self,
-        storage: &Storage,
-        root: &Path,
-        mut each: impl FnMut(File, Option<Placement>),
-    ) -> anyhow::Result<()> {
+    pub async fn load(&self, storage: &Storage, root: &Path, mut each: impl FnMut(File, Option<Placement>)) -> anyhow::Result<()> {
         // `0` is the byte after `/`.
         let folder = root.as_os_str().as_bytes().strip_suffix(b"/").unwrap_or(root.as_os_str().as_bytes());
         let query =
@@ -134,35 +139,39 @@ impl Index {
     }
 
     /// Those of `paths` that it has. Another process may have read them.
-    pub async fn look_up(
-        &self,
-        storage: &Storage,
-        paths: &[Arc<Path>],
-    ) -> anyhow::Result<Vec<(File, Option<Placement>)>> {
+    pub async fn look_up(&self, storage: &Storage, paths: &[Arc<Path>]) -> anyhow::Result<Vec<Row>> {
         look_up(&mut *self.database.pool.acquire().await?, storage, paths).await
     }
 
-    /// A file that another process has saved meanwhile keeps the place that it got there.
-    pub async fn save(
-        &self,
-        files: &[(Arc<File>, Option<FrameTable>, Option<Placement>)],
-    ) -> anyhow::Result<()> {
-        let mut transaction = self.database.begin_writing().await?;
+    /// Returns the row that stands for each. One that another process has saved meanwhile stays as it is.
+    pub async fn save(&self, storage: &Storage, changes: Vec<Change<'_>>) -> anyhow::Result<Vec<Row>> {
+        let paths: Vec<_> = changes.iter().map(|change| change.row.0.source.path.clone()).collect();
+        let (mut transaction, mut standing) = (self.database.begin_writing().await?, Vec::new());
+        let saved = look_up(&mut transaction, storage, &paths).await?;
+        let mut saved: HashMap<_, _> =
+            saved.into_iter().map(|row| (row.0.source.path.clone(), row)).collect();
         let sql = "INSERT INTO files VALUES ($1, $2, $3, $4, $5, $6) ON CONFLICT (path) DO UPDATE
-                   SET bytes = $2, changed_ns = $3, facts = $4, placement = $5, clip = $6
-                   WHERE (files.bytes, files.changed_ns) <> ($2, $3)";
-        for (file, table, placement) in files {
+                   SET bytes = $2, changed_ns = $3, facts = $4, placement = $5, clip = $6";
+        for Change { row: (file, placement), table, follows } in changes {
+            if let Some(other) =
+                saved.remove(&file.source.path).filter(|it| Some(it.0.source.stamp) != follows)
+            {
+                standing.push(other);
+                continue;
+            }
             sqlx::query(sql)
                 .bind(file.source.path.as_os_str().as_bytes())
                 .bind(file.source.stamp.bytes as i64)
                 .bind(file.source.stamp.mark)
                 .bind(postcard::to_stdvec(&file.outcome)?)
                 .bind(placement.as_ref().map(postcard::to_stdvec).transpose()?)
-                .bind(table.as_ref().map(postcard::to_stdvec).transpose()?)
+                .bind(table.map(postcard::to_stdvec).transpose()?)
                 .execute(&mut *transaction)
                 .await?;
+            standing.push((file, placement));
         }
-        Ok(transaction.commit().await?)
+        transaction.commit().await?;
+        Ok(standing)
     }
 
     pub async fn forget(&self, paths: &[Arc<Path>]) -> anyhow::Result<()> {
@@ -212,11 +221,7 @@ impl Placing {
         Ok(query.bind(name).fetch_optional(&mut *self.0).await?)
     }
 
-    pub async fn look_up(
-        &mut self,
-        storage: &Storage,
-        paths: &[Arc<Path>],
-    ) -> anyhow::Result<Vec<(File, Option<Placement>)>> {
+    pub async fn look_up(&mut self, storage: &Storage, paths: &[Arc<Path>]) -> anyhow::Result<Vec<Row>> {
         look_up(&mut self.0, storage, paths).await
     }
 
@@ -246,7 +251,7 @@ async fn look_up(
     database: &mut sqlx::AnyConnection,
     storage: &Storage,
     paths: &[Arc<Path>],
-) -> anyhow::Result<Vec<(File, Option<Placement>)>> {
+) -> anyhow::Result<Vec<Row>> {
     let mut files = Vec::new();
     for paths in paths.chunks(PATHS_AT_ONCE) {
         let query =
@@ -259,7 +264,7 @@ async fn look_up(
     Ok(files)
 }
 
-fn file_in(row: &AnyRow, storage: &Storage) -> anyhow::Result<(File, Option<Placement>)> {
+fn file_in(row: &AnyRow, storage: &Storage) -> anyhow::Result<Row> {
     let (path, bytes, mark, facts, placement) =
         <(Vec<u8>, i64, i64, Vec<u8>, Option<Vec<u8>>)>::from_row(row)?;
     let (path, stamp) = (Path::new(OsStr::from_bytes(&path)).into(), Stamp { bytes: bytes as u64, mark });
@@ -268,4 +273,28 @@ fn file_in(row: &AnyRow, storage: &Storage) -> anyhow::Result<(File, Option<Plac
         outcome: postcard::from_bytes(&facts)?,
     };
     Ok((file, placement.as_deref().map(postcard::from_bytes).transpose()?))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn only_a_change_that_follows_from_the_saved_row_replaces_it() {
+        let folder = tempfile::tempdir().unwrap();
+        let index = Index::open(Place::File(folder.path().join("index"))).await.unwrap();
+        let stamp = |bytes| Stamp { bytes, mark: 0 };
+        for (bytes, follows, stands) in
+            [(1, None, 1), (2, Some(1), 2), (3, Some(1), 2), (3, None, 2), (3, Some(2), 3)]
+        {
+            let source =
+                Source { path: Path::new("/a").into(), stamp: stamp(bytes), storage: Storage::Folder };
+            let row = (File { source, outcome: Err(String::new()) }, None);
+            let change = Change { row, table: None, follows: follows.map(stamp) };
+            assert_eq!(
+                index.save(&Storage::Folder, vec![change]).await.unwrap()[0].0.source.stamp,
+                stamp(stands)
+            );
+        }
+    }
 }
