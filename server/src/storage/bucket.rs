@@ -9,7 +9,7 @@ use std::time::Duration;
 use anyhow::ensure;
 use bytes::Bytes;
 use framesift_proto::{ByteCount, Version};
-use futures_util::TryStreamExt;
+
 use jiff::Timestamp;
 use moka::policy::EvictionPolicy;
 use moka::sync::Cache;
@@ -19,7 +19,7 @@ use object_store::{GetOptions, ObjectMeta, ObjectStore, ObjectStoreExt, RetryCon
 use ring::digest::{SHA256, digest};
 use tokio::runtime::Handle;
 
-use super::{Found, Listed, READ_BY_THIS_THREAD, Source, Stamp, StorageError};
+use super::{Found, Listed, READ_BY_THIS_THREAD, Source, Stamp, StorageError, pages, paths};
 
 /// Throttling and other passing failures are retried for this long. After that the agent is told to try again.
 const RETRY_FOR: Duration = Duration::from_secs(15);
@@ -55,7 +55,7 @@ impl Bucket {
         let store = if is_plain { builder.with_allow_http(true) } else { builder }.build()?;
 
         let prefix = Key::parse(prefix)?;
-        store.list(Some(&prefix)).try_next().await.map_err(|error| anyhow::anyhow!(cause(&error)))?;
+        pages::try_first(&store, &prefix).await.map_err(|error| anyhow::anyhow!(cause(&error)))?;
         let weight = |_: &_, block: &Bytes| block.len() as u32 + 200;
         let blocks =
             Cache::builder().eviction_policy(EvictionPolicy::lru()).max_capacity(CACHE_BYTES).weigher(weight);
@@ -83,14 +83,25 @@ impl Bucket {
         // Consoles mark a folder with an empty object.
         let is_visible = |object: &ObjectMeta| {
             let mut below = object.location.prefix_match(&prefix).into_iter().flatten();
-            std::future::ready(object.size > 0 && !below.any(|part| part.as_ref().starts_with('.')))
+            object.size > 0 && !below.any(|part| part.as_ref().starts_with('.'))
+        };
+        let unusable = |key: String| {
+            let path = format!("{}/{key}{}", self.top.display(), if key.ends_with('/') { "*" } else { "" });
+            (
+                path.into(),
+                Err(format!("a key such as {key:?}, with `//`, `./` or a control character, cannot be read")),
+            )
         };
         let listing = async {
-            let mut all: Vec<_> =
-                self.store.list(Some(&prefix)).try_filter(is_visible).map_ok(listed).try_collect().await?;
+            let keys = pages::all(&self.store, &prefix).await?;
+            let mut all: Vec<_> = keys.objects.into_iter().filter(is_visible).map(listed).collect();
+            all.extend(keys.unusable.into_iter().map(unusable));
             if all.is_empty() && root != self.top {
                 match self.store.head(&prefix).await {
                     Err(object_store::Error::NotFound { .. }) => {}
+                    // To credentials that may list only this prefix, S3 does not say that a key is missing.
+                    Err(object_store::Error::PermissionDenied { .. })
+                        if !paths::has_video_extension(root) => {}
                     one => all.extend(Some(one?).filter(|object| object.size > 0).map(listed)),
                 }
             }

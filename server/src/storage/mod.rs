@@ -2,6 +2,7 @@
 
 mod bucket;
 mod folder;
+mod pages;
 pub mod paths;
 #[cfg(feature = "ffmpeg")]
 mod ranges;

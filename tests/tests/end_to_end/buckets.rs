@@ -1,11 +1,14 @@
 //! Footage in SeaweedFS. That its frames are exact is tested with the folders'.
 
+use std::collections::HashMap;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
+use axum::extract::Query;
+use axum::http::StatusCode;
 use framesift_tests::bucket::{Bucket, SECRET};
 use framesift_tests::footage::{ffmpeg, number_on, numbered_input};
-use framesift_tests::programs::{Agent, Outcome, command};
+use framesift_tests::programs::{ANY_PORT, Agent, Outcome, Server, command};
 use framesift_tests::services::until;
 
 use crate::api::{assert_problem, picture};
@@ -115,5 +118,45 @@ async fn long_listings_throttling_and_replaced_objects() {
             .arg(work.path())
             .envs(bucket.variables());
         Outcome::of(starting.env("AWS_SECRET_ACCESS_KEY", secret).spawn().unwrap()).await.assert_error(cause);
+    }
+}
+
+/// Lists as ListObjectsV2 does, keys that SeaweedFS cannot hold among them, and refuses all else.
+async fn strict_s3(Query(asked): Query<HashMap<String, String>>) -> Result<String, StatusCode> {
+    let odd =
+        ["site/0700//a.mp4", "site/0700//b.mp4", "site/0900\t.mp4", "site/1050/./c.mp4"].map(str::to_owned);
+    let mut keys = Vec::from_iter((0..1100).map(|at| format!("site/{at:04}.mp4")).chain(odd));
+    let (prefix, after) = (asked.get("prefix").ok_or(StatusCode::FORBIDDEN)?, asked.get("start-after"));
+    keys.retain(|key| key.starts_with(prefix) && Some(key) > asked.get("continuation-token").or(after));
+    keys.sort();
+    let size = asked.get("max-keys").map_or(1000, |size| size.parse().unwrap());
+    let next =
+        keys.get(size).map(|_| format!("<NextContinuationToken>{}</NextContinuationToken>", keys[size - 1]));
+    let object = |key: &String| {
+        // Empty objects are not read.
+        let size = u8::from(["0000.", "0699.", "0701.", "0901.", "1099."].iter().any(|it| key.contains(it)));
+        format!(
+            "<Contents><Key>{key}</Key><Size>{size}</Size><LastModified>2026-03-29T00:00:00Z</LastModified></Contents>"
+        )
+    };
+    let page: String = keys.iter().take(size).map(object).chain(next).collect();
+    Ok(format!("<ListBucketResult>{page}</ListBucketResult>"))
+}
+
+#[tokio::test]
+async fn odd_keys_and_credentials_for_one_prefix_hide_nothing_else() {
+    let listener = tokio::net::TcpListener::bind(ANY_PORT).await.unwrap();
+    let endpoint = format!("http://{}", listener.local_addr().unwrap());
+    tokio::spawn(axum::serve(listener, axum::Router::new().fallback(strict_s3)).into_future());
+    let keys = [("AWS_ACCESS_KEY_ID", "test-key"), ("AWS_SECRET_ACCESS_KEY", SECRET), ("NO_PROXY", "*")];
+    let variables = keys.into_iter().chain([("AWS_ENDPOINT_URL", endpoint.as_str())]);
+    let variables = Vec::from_iter(variables.map(|(name, value)| (name, value.to_owned())));
+    let all =
+        ["0000.mp4", "0699.mp4", "0700//*", "0701.mp4", "0900\t.mp4", "0901.mp4", "1050/./*", "1099.mp4"];
+    for (address, expected) in [("s3://footage/site", &all[..]), ("s3://footage/empty", &[])] {
+        let listing =
+            Server::start_with(address.as_ref(), &[], variables.clone()).await.json("/v1/videos").await;
+        let skipped = listing["skipped"].as_array().into_iter().flatten();
+        assert_eq!(Vec::from_iter(skipped.map(|it| it["name"].as_str().unwrap())), expected);
     }
 }
