@@ -8,6 +8,7 @@ use ffmpeg_next::format::stream::Disposition;
 use ffmpeg_next::{Dictionary, Error, Packet, Stream, codec, decoder, ffi, format, media};
 use framesift_proto::MAX_PIXELS;
 
+use super::watched::{Failure, Watched};
 use crate::frame_table::{DecodeError, PacketIndex, Place};
 use crate::storage::{Source, Steering};
 
@@ -46,6 +47,7 @@ pub struct Demuxer {
     input: Input,
     stream: usize,
     steering: Option<Arc<Steering>>,
+    failure: Failure,
     /// For an MP4 in a bucket, what stands for its content.
     mark: Option<i64>,
 }
@@ -60,10 +62,12 @@ impl Demuxer {
             .extension()
             .and_then(|extension| extension.to_str())
             .map(|extension| format!("video.{extension}"));
-        let (file, steering) = source.open()?;
+        let ((file, steering), failure) = (source.open()?, Failure::default());
+        let file = Watched(file, failure.clone());
         let opened =
             format::input_from_stream(StreamIo::from_read_seek(file)?, hint.as_deref(), Some(options));
         steering.as_deref().map(Steering::check).transpose()?;
+        failure.check()?;
         let input = opened.map_err(|_| DecodeError::Unrecognised)?;
 
         // As ffmpeg does: the largest picture, and never cover art.
@@ -80,7 +84,7 @@ impl Demuxer {
             .index();
         let mark =
             (steering.is_some() && input.format().name().starts_with("mov")).then_some(source.stamp.mark);
-        let mut demuxer = Self { input, stream, steering, mark };
+        let mut demuxer = Self { input, stream, steering, failure, mark };
         demuxer.read_only(|other| other == stream);
         Ok(demuxer)
     }
@@ -174,26 +178,16 @@ impl Demuxer {
             let mut packet = Packet::empty();
             let outcome = packet.read(&mut self.input);
             self.steering.as_deref().map(Steering::check).transpose()?;
+            self.failure.check()?;
             match outcome {
                 // To a decoder an empty packet means the end.
                 Ok(()) if is_wanted(packet.stream()) && packet.size() > 0 => return Ok(Some(packet)),
                 Ok(()) => {}
                 Err(Error::InvalidData | Error::Other { errno: libc::EAGAIN }) => bad_reads += 1,
-                Err(Error::Other { errno: libc::EIO }) if self.has_io_error() => {
-                    return Err(std::io::Error::from_raw_os_error(libc::EIO).into());
-                }
                 Err(_) => break,
             }
         }
         Ok(None)
-    }
-
-    /// Some demuxers report the end of a cut-off file as EIO too.
-    fn has_io_error(&self) -> bool {
-        // SAFETY: an input that was opened on a stream has an IO context.
-        unsafe {
-            (*(*self.input.as_ptr()).pb).error < 0 && (*(*self.input.as_ptr()).pb).error != ffi::AVERROR_EOF
-        }
     }
 
     /// Tries to go to `place` or a little before it. Where it lands is for the caller to check.

@@ -18,6 +18,7 @@ mod pool;
 mod reader;
 mod subtitles;
 mod tone;
+mod watched;
 
 pub use clip::make_clip;
 pub use index::index;
