@@ -70,16 +70,19 @@ impl Demuxer {
         failure.check()?;
         let input = opened.map_err(|_| DecodeError::Unrecognised)?;
 
-        // As ffmpeg does: the largest picture, and never cover art.
-        let pixels = |stream: &Stream| {
-            // SAFETY: the parameters live as long as the stream.
-            let parameters = unsafe { &*stream.parameters().as_ptr() };
-            i64::from(parameters.width) * i64::from(parameters.height)
+        // As ffmpeg weighs them: one that has packets, then the largest, with a bonus for the default. Never cover art.
+        let merit = |stream: &Stream| {
+            // SAFETY: the stream is alive, and so are its parameters.
+            let (parameters, events) =
+                unsafe { (&*stream.parameters().as_ptr(), (*stream.as_ptr()).event_flags) };
+            let bonus = if stream.disposition().contains(Disposition::DEFAULT) { 5_000_000 } else { 0 };
+            let has_packets = events & ffi::AVSTREAM_EVENT_FLAG_NEW_PACKETS != 0;
+            (has_packets, i64::from(parameters.width) * i64::from(parameters.height) + bonus)
         };
         let stream = (input.streams())
             .filter(|stream| stream.parameters().medium() == media::Type::Video)
             .filter(|stream| !stream.disposition().contains(Disposition::ATTACHED_PIC))
-            .min_by_key(|stream| (!stream.disposition().contains(Disposition::DEFAULT), -pixels(stream)))
+            .min_by_key(|stream| std::cmp::Reverse(merit(stream)))
             .ok_or(DecodeError::NoVideo)?
             .index();
         let mark =

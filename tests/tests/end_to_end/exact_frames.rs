@@ -291,3 +291,31 @@ async fn a_replaced_file_never_gives_another_picture_under_its_old_version() {
     assert_problem(ask(3, &old), 409, "changed").await;
     assert_eq!(number_on(&picture(ask(3, &new)).await), 56);
 }
+
+#[tokio::test]
+async fn of_several_streams_the_one_that_ffmpeg_plays_is_served() {
+    let folder = tempfile::tempdir().unwrap();
+    let files = [
+        ("near.mkv", "320x192", "null"),
+        ("far.mkv", "3072x1728", "null"),
+        ("empty.mkv", "320x192", "select=0"),
+    ];
+    for (name, size, filter) in files {
+        let inputs =
+            format!("-f lavfi -i color=s=160x96:d=0.04 -f lavfi -i color=s={size}:d=0.04 -map 0 -map 1");
+        ffmpeg(
+            folder.path(),
+            &format!("{inputs} -filter:0 {filter} -c mjpeg -disposition:0 default -disposition:1 0 {name}"),
+        );
+    }
+    let server = Server::start(folder.path(), &["--track", "off"]).await;
+    for (name, ..) in files {
+        let played = ffmpeg(folder.path(), &format!("-i {name} -frames 1 -pix_fmt gray -f rawvideo -")).len();
+        let video = server.video(name).await;
+        assert_eq!(
+            video["width"].as_u64().unwrap() * video["height"].as_u64().unwrap(),
+            played as u64,
+            "{name}"
+        );
+    }
+}
