@@ -12,7 +12,7 @@ use super::video::{Segment, Video};
 use crate::storage::paths;
 
 pub async fn assemble(scanner: &mut Scanner) -> anyhow::Result<BTreeMap<String, Entry>> {
-    let Scanner { root, storage, index, known, .. } = scanner;
+    let Scanner { root, storage, index, known, is_holding_back, .. } = scanner;
     // Pictures of another shape would be squeezed, so they make a camera of their own.
     let mut cameras: BTreeMap<Box<str>, BTreeMap<u32, Vec<&mut Known>>> = BTreeMap::new();
     let mut alone = Vec::new();
@@ -36,6 +36,10 @@ pub async fn assemble(scanner: &mut Scanner) -> anyhow::Result<BTreeMap<String, 
                 continue;
             }
             files.sort_by_cached_key(|known| candidate(known).map(|candidate| candidate.named));
+            if let Some(settled) = files.array_windows().position(|[before, file]| is_early(before, file)) {
+                files.truncate(settled + 1);
+                *is_holding_back = true;
+            }
             let key = format!("{}/{camera}/{aspect}", paths::text(root));
             let mut placing = index.start_placing().await?;
             let before = placing.camera(&key).await?;
@@ -107,6 +111,13 @@ pub async fn assemble(scanner: &mut Scanner) -> anyhow::Result<BTreeMap<String, 
         entries.insert(name, entry);
     }
     Ok(entries)
+}
+
+/// Whether the gap before a file may yet be filled. Once the file is placed, that would cost the camera its version.
+fn is_early(before: &Known, file: &Known) -> bool {
+    file.placement.is_none()
+        && file.named.as_ref().is_some_and(|named| named.is_settling(jiff::Timestamp::now()))
+        && candidate(file).zip(candidate(before)).is_some_and(|(file, before)| file.leaves_gap_after(&before))
 }
 
 fn candidate(known: &Known) -> Option<Candidate> {

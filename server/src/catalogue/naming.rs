@@ -2,9 +2,9 @@
 
 use anyhow::{bail, ensure};
 use framesift_proto::Seconds;
-use jiff::Timestamp;
 use jiff::civil::DateTime;
 use jiff::tz::{AmbiguousOffset, Offset, TimeZone};
+use jiff::{SignedDuration, Timestamp};
 use regex_lite::{Captures, Regex};
 
 /// Always in UTC.
@@ -15,6 +15,11 @@ const STAMPED: &str = concat!(
     r"/(?<before>(?:[^/]*?[^/\d])??)(?<Y>(?:19|20)\d\d)[-_.]?(?<m>\d\d)[-_.]?(?<d>\d\d)[-_.T ]?(?<H>\d\d)[-_.:]?(?<M>\d\d)[-_.:]?(?<S>\d\d)",
     r"(?:-(?<f>\d{6})|\.(?<ms>\d{3}))?(?<z>Z\b|[+-](?:0\d|1[0-4]):?(?:00|30|45)\b)?(?<after>(?:[^/\d][^/]*)?)$"
 );
+
+/// Frigate copies all the segments that it has decided to keep at once, so they are finished in any order.
+const SETTLING: SignedDuration = SignedDuration::from_secs(5);
+/// A file that starts longer ago was not just recorded, whenever it was written.
+const LIVE: SignedDuration = SignedDuration::from_mins(10);
 
 /// What a path says.
 #[derive(Clone, Debug, PartialEq)]
@@ -30,6 +35,11 @@ pub struct Named {
 }
 
 impl Named {
+    /// Whether files that come before this one may still be on their way.
+    pub fn is_settling(&self, now: Timestamp) -> bool {
+        now.duration_since(self.written) < SETTLING
+            && self.starts.iter().any(|start| now.duration_since(*start).abs() < LIVE)
+    }
     /// Of two starts, the one that has the file end nearer to when it was last written.
     pub fn start(&self, duration: Seconds) -> Timestamp {
         let [earlier, later] =

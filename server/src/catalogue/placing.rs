@@ -38,6 +38,13 @@ pub struct Candidate {
     pub known: Option<Placement>,
 }
 
+impl Candidate {
+    /// Names are only right to the second.
+    pub fn leaves_gap_after(&self, before: &Self) -> bool {
+        (self.named - before.named) as f64 / 1e6 > before.duration.0 + 1.0
+    }
+}
+
 /// Each file's place, or `None` for one that overlaps another too far to be the same camera's next.
 /// Also whether every instant up to `frontier`, the furthest that was ever placed, still means what it did.
 pub fn place(files: &[Candidate], epoch: i64, frontier: Micros) -> (Vec<Option<Placement>>, bool) {

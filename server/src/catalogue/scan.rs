@@ -29,6 +29,8 @@ pub struct Scanner {
     pub storage: Storage,
     pub index: Index,
     pub known: BTreeMap<Arc<Path>, Known>,
+    /// Some file has been kept out of its camera for now.
+    pub is_holding_back: bool,
     naming: Naming,
     quarantine: Arc<Quarantine>,
     stop: CancellationToken,
@@ -60,6 +62,7 @@ impl Scanner {
             storage: storage.clone(),
             index: index.clone(),
             known,
+            is_holding_back: false,
             naming,
             quarantine,
             stop,
@@ -76,7 +79,10 @@ impl Scanner {
         })
         .await?;
         let Compared { mut scan, mut unread, gone } = compared?;
-        scan.files_changed = is_first || !unread.is_empty() || !gone.is_empty();
+        scan.files_changed = std::mem::take(&mut scanner.is_holding_back)
+            || is_first
+            || !unread.is_empty()
+            || !gone.is_empty();
         if !gone.is_empty() {
             scanner.index.forget(&gone).await?;
         }

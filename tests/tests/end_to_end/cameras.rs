@@ -2,6 +2,7 @@
 
 use std::io::Write;
 use std::path::PathBuf;
+use std::time::{Duration, UNIX_EPOCH};
 
 use framesift_tests::footage::{ffmpeg, frigate_path, number_on, numbered_input};
 use framesift_tests::process::Opens;
@@ -220,4 +221,24 @@ async fn other_layouts_take_a_pattern_and_a_zone_and_labels_take_clock_times() {
         .run([&["train", "--concept", "ball", "--labels", labels.to_str().unwrap()], &layout[..]].concat())
         .await;
     assert!(trained.stdout.contains("from 12 frames with it and 28 without"), "{trained:?}");
+}
+
+#[tokio::test]
+async fn segments_that_are_finished_out_of_order_keep_the_cameras_version() {
+    let start = Timestamp::now().as_second() - clock(60.0).as_second();
+    let starts = [0, 2, 4, 20].map(|second| (start + second) as f64);
+    let recorder = Recorder::new(&numbered_input(200), 2, &starts, 1);
+    let server = Server::start(recorder.root.path(), &["--track", "off"]).await;
+    let version = server.video("yard").await["version"].clone();
+    // Dated ahead, so that however slow the machine is, the gap is filled in time.
+    for (segment, ahead, frames) in [(2, 60, 50), (1, 60, 150), (3, -3, 200)] {
+        recorder.write(segment, segment);
+        let written = UNIX_EPOCH + Duration::from_secs((Timestamp::now().as_second() + ahead) as u64);
+        std::fs::File::open(&recorder.paths[segment]).unwrap().set_modified(written).unwrap();
+        framesift_tests::services::until("it is listed", async || {
+            server.video("yard").await["frames"] == frames
+        })
+        .await;
+        assert_eq!(server.video("yard").await["version"], version);
+    }
 }
