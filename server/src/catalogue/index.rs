@@ -124,7 +124,12 @@ impl Index {
     }
 
     /// Calls `each` with every file at or below `root`.
-    pub async fn load(&self, storage: &Storage, root: &Path, mut each: impl FnMut(File, Option<Placement>)) -> anyhow::Result<()> {
+    pub async fn load(
+        &self,
+        storage: &Storage,
+        root: &Path,
+        mut each: impl FnMut(File, Option<Placement>),
+    ) -> anyhow::Result<()> {
         // `0` is the byte after `/`.
         let folder = root.as_os_str().as_bytes().strip_suffix(b"/").unwrap_or(root.as_os_str().as_bytes());
         let query =

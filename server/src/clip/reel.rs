@@ -15,6 +15,7 @@ use crate::storage::Source;
 const SMALL_PIXELS: f64 = 640.0 * 360.0;
 /// Powers of two, so that a file that has grown a little still gives the same small clip.
 const SMALL_BITS_A_SECOND: (u64, u64) = (1 << 15, 1 << 18);
+const MOST_BITS_A_SECOND: u64 = 1 << 27;
 pub const SMALL_SOUND_BITS_A_SECOND: usize = 24_000;
 /// The encoder may run this far ahead of its rate.
 pub const BUFFER: Seconds = Seconds(2.0);
@@ -72,8 +73,16 @@ impl Reel {
 
     /// At most a third of the footage's own, where that leaves enough to see.
     pub fn small_bits_a_second(&self) -> u64 {
-        let third = (8.0 * self.bytes.0 as f64 / self.duration.0 / 3.0) as u64;
-        1 << third.clamp(SMALL_BITS_A_SECOND.0, SMALL_BITS_A_SECOND.1).ilog2()
+        1 << (self.bits_a_second() / 3).clamp(SMALL_BITS_A_SECOND.0, SMALL_BITS_A_SECOND.1).ilog2()
+    }
+
+    /// For an original that cannot be copied. More would be spent on the flaws of its first encoding.
+    pub fn full_bits_a_second(&self) -> u64 {
+        1 << (3 * self.bits_a_second()).clamp(SMALL_BITS_A_SECOND.1, MOST_BITS_A_SECOND).ilog2()
+    }
+
+    fn bits_a_second(&self) -> u64 {
+        (8.0 * self.bytes.0 as f64 / self.duration.0).min(1e12) as u64
     }
 
     /// About the most that a small clip of it takes.

@@ -73,17 +73,15 @@ impl<'a> Encoder<'a> {
         x264.set_flags(codec::Flags::GLOBAL_HEADER);
         // On one thread and whatever the processor, the same pictures give the same bytes.
         let mut options = Dictionary::from_iter([("threads", "1"), ("x264-params", "cpu-independent=1")]);
-        if commission.is_small {
-            let rate = reel.small_bits_a_second();
-            options.set("preset", "veryfast");
-            options.set("crf", "30");
-            options.set("maxrate", &rate.to_string());
-            options.set("bufsize", &(rate as f64 * BUFFER.0).to_string());
-        } else {
+        let (preset, quality, rate) = match commission.is_small {
+            true => ("veryfast", "30", reel.small_bits_a_second()),
             // It looks at no pictures ahead, which at full size would fill a small server's memory.
-            options.set("preset", "superfast");
-            options.set("crf", "17");
-        }
+            false => ("superfast", "17", reel.full_bits_a_second()),
+        };
+        options.set("preset", preset);
+        options.set("crf", quality);
+        options.set("maxrate", &rate.to_string());
+        options.set("bufsize", &(rate as f64 * BUFFER.0).to_string());
         let flags = Flags::BILINEAR | Flags::ACCURATE_RND | Flags::BITEXACT;
         Ok(Self {
             commission,

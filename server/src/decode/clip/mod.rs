@@ -128,6 +128,10 @@ fn of_files(commission: &Commission, cuts: &[Cut], method: &Method) -> Result<Co
             for (offset, role) in passage.roles.iter().enumerate() {
                 deadline.check()?;
                 let Some(packet) = cursor.read(&table.checksums)? else { break };
+                // A browser gives up at the half picture that a cut-off file ends in.
+                if is_copy && packet.is_corrupt() && cursor.next.0 as usize == table.checksums.len() {
+                    break;
+                }
                 if let Role::Shows(frame) = role {
                     sound.keep_time_with(&packet, passage.time_of(*frame));
                 }

@@ -125,6 +125,17 @@ async fn a_copy_has_its_sources_frames_with_their_sound() {
 }
 
 #[tokio::test]
+async fn a_file_that_was_cut_off_gives_its_whole_pictures() {
+    let (folder, file) = (tempfile::tempdir().unwrap(), "cut.mp4");
+    encode(folder.path(), &[format!("-an -t 2 -bf 0 -movflags faststart {file}")]);
+    let (whole, bytes) =
+        (playback::checksums(&folder.path().join(file)), std::fs::read(folder.path().join(file)).unwrap());
+    std::fs::write(folder.path().join(file), &bytes[..bytes.len() - 9]).unwrap();
+    let server = Server::start(folder.path(), &[]).await;
+    Fetched::from(&server, file, "from=0&to=2").await.assert_copy_of(&whole[..49], file);
+}
+
+#[tokio::test]
 async fn a_bucket_is_read_for_the_clip_alone_and_says_so() {
     let (Some(bucket), folder) = (Bucket::start().await, tempfile::tempdir().unwrap()) else { return };
     encode(
