@@ -9,12 +9,23 @@ pub fn packed(unit: &[f32]) -> impl Iterator<Item = u8> {
     unit.iter().flat_map(|value| ((value * SCALE).round() as i16).to_le_bytes())
 }
 
-/// The dot product of `direction` with each row.
-pub fn products(rows: &[u8], direction: &[f32]) -> Vec<f32> {
-    let length = direction.iter().map(|value| value * value).sum::<f32>().sqrt().max(f32::MIN_POSITIVE);
-    let unit: Vec<i16> =
-        direction.iter().map(|value| (value * (SCALE / length)).round_ties_even() as i16).collect();
-    rows.chunks_exact(2 * unit.len()).map(|row| dot(row, &unit) as f32 * (length / SCALE / SCALE)).collect()
+/// A vector of any length, made ready to multiply rows with.
+pub struct Direction {
+    unit: Vec<i16>,
+    factor: f32,
+}
+
+impl Direction {
+    pub fn new(vector: &[f32]) -> Self {
+        let length = vector.iter().map(|value| value * value).sum::<f32>().sqrt().max(f32::MIN_POSITIVE);
+        let unit = vector.iter().map(|value| (value / length * SCALE).round() as i16).collect();
+        Self { unit, factor: length / SCALE / SCALE }
+    }
+
+    /// Its dot product with each row.
+    pub fn products(&self, rows: &[u8]) -> Vec<f32> {
+        rows.chunks_exact(2 * self.unit.len()).map(|row| dot(row, &self.unit) as f32 * self.factor).collect()
+    }
 }
 
 /// Of unit vectors, so that the sum fits.

@@ -156,8 +156,8 @@ fn packed_products_and_their_best_match_plain_sums() {
     };
     let rows: Vec<_> = (0..1500).map(|_| unit()).collect();
     let direction: Vec<_> = rows[7].iter().map(|value| value * 100.0).collect();
-    let products =
-        matrix::products(&Vec::from_iter(rows.iter().flat_map(|row| matrix::packed(row))), &direction);
+    let products = matrix::Direction::new(&direction)
+        .products(&Vec::from_iter(rows.iter().flat_map(|row| matrix::packed(row))));
     for (row, product) in rows.iter().zip(&products) {
         assert!(
             (row.iter().zip(&direction).map(|(one, other)| one * other).sum::<f32>() - product).abs() < 0.01

@@ -1,7 +1,8 @@
 //! What the two visual channels make of a picture.
 
 use framesift_belief::{Detail, Knowledge};
-use framesift_retrieval::{Reading, Topic, matrix};
+use framesift_retrieval::matrix::Direction;
+use framesift_retrieval::{Reading, Topic};
 use framesift_vision::Embedding;
 
 use super::Query;
@@ -10,11 +11,11 @@ use crate::scorer::{LIKENESS, Question, Scorer, Shot, phrase};
 
 pub struct Judge {
     /// Of the topic's own words, and of each built-in detector.
-    words: Option<Embedding>,
-    prompts: Vec<Embedding>,
+    words: Option<Direction>,
+    prompts: Vec<Direction>,
     /// Each with the score from which its thing counts as present, and what a logit is in its scores.
     trained: Vec<(Scorer, f64, f64)>,
-    examples: Vec<Embedding>,
+    examples: Vec<Direction>,
 }
 
 impl Judge {
@@ -39,13 +40,13 @@ impl Judge {
         }
         let has_no_examples = query.examples.is_empty();
         texts.extend(has_no_examples.then(|| topic.text.clone()));
-        let mut prompts =
-            if texts.is_empty() { Vec::new() } else { phrase::directions(texts, store).await? };
+        let prompts = if texts.is_empty() { Vec::new() } else { phrase::directions(texts, store).await? };
+        let mut prompts: Vec<_> = prompts.iter().map(|prompt| Direction::new(&prompt.0)).collect();
         Ok(Self { words: prompts.pop_if(|_| has_no_examples), prompts, trained, examples: Vec::new() })
     }
 
     pub fn add_example(&mut self, example: Embedding) {
-        self.examples.push(example);
+        self.examples.push(Direction::new(&example.0));
     }
 
     /// Concepts are trained on standard looks.
@@ -63,8 +64,8 @@ impl Judge {
             Some(words) => (std::slice::from_ref(words), phrase::SCALE),
             None => (self.examples.as_slice(), LIKENESS),
         };
-        let products = |directions: &[Embedding], join: fn(f32, f32) -> f32| {
-            let each = directions.iter().map(|direction| matrix::products(rows, &direction.0));
+        let products = |directions: &[Direction], join: fn(f32, f32) -> f32| {
+            let each = directions.iter().map(|direction| direction.products(rows));
             each.reduce(|all, next| all.into_iter().zip(next).map(|(one, other)| join(one, other)).collect())
         };
         let (likeness, prompted) =

@@ -1,6 +1,6 @@
 //! Rankings: how good they are for their bytes, and how quick once the frames are held.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::time::Instant;
@@ -35,7 +35,7 @@ pub async fn topics(_: &Path) {
         "most bytes",
     ]);
     for file in ["library.csv", "library.held-out.csv"] {
-        let labels = PathBuf::from(env!("CARGO_MANIFEST_DIR")).join("topics").join(file);
+        let labels = topics_file(file);
         let rows = csv::Reader::from_path(&labels).unwrap().into_records().flatten();
         let kinds: BTreeMap<_, _> = rows.map(|row| (row[1].to_owned(), row[4].to_owned())).collect();
         let mut measured = Vec::new();
@@ -66,6 +66,31 @@ pub async fn topics(_: &Path) {
             );
         }
     }
+    cuts(&server).await;
+}
+
+/// Where one shot ends and the next begins, in the clips that are edited.
+async fn cuts(server: &Server) {
+    let rows = csv::Reader::from_path(topics_file("cuts.csv")).unwrap().into_records().flatten();
+    let labelled: Vec<(String, f64)> = rows.map(|row| (row[0].to_owned(), row[1].parse().unwrap())).collect();
+    let mut found = Vec::new();
+    for name in BTreeSet::from_iter(labelled.iter().map(|(name, _)| name)) {
+        let Shots { shots, .. } =
+            serde_json::from_value(server.json(&(server.path_of(name).await + "/shots")).await).unwrap();
+        found.extend(shots[1..].iter().map(|shot| (name.clone(), shot.start.seconds().0)));
+    }
+    let matched = |these: &[(String, f64)], those: &[(String, f64)]| {
+        these
+            .iter()
+            .filter(|one| those.iter().any(|other| one.0 == other.0 && (one.1 - other.1).abs() <= 0.5))
+            .count()
+    };
+    let (hits, wrong) = (matched(&labelled, &found), found.len() - matched(&found, &labelled));
+    println!("\n{hits} of {} cuts were found to half a second, with {wrong} false ones.", labelled.len());
+}
+
+fn topics_file(name: &str) -> PathBuf {
+    PathBuf::from(env!("CARGO_MANIFEST_DIR")).join("topics").join(name)
 }
 
 /// Random embeddings, put in a real store as if they had been bought from a real server.
@@ -116,7 +141,9 @@ pub async fn stored_shots(work: &Path) {
             let seconds;
             (seconds, ours) = rank(&["--like", "0.mp4@0"]).await;
             let (by_topic, script, started) = (rank(&topic).await.0, numpy(1).await.0, Instant::now());
-            std::hint::black_box(best(matrix::products(&packed, &example).into_iter().enumerate()));
+            std::hint::black_box(best(
+                matrix::Direction::new(&example).products(&packed).into_iter().enumerate(),
+            ));
             let all = [started.elapsed().as_secs_f64(), seconds, by_topic, script];
             times.iter_mut().zip(all).for_each(|(times, seconds)| times.push(seconds));
         }
