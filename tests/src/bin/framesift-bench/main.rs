@@ -2,6 +2,7 @@
 
 mod accuracy;
 mod clips;
+mod commands;
 mod decoding;
 mod deployment;
 mod feedback;
@@ -53,6 +54,7 @@ enum Benchmark {
     Feedback,
     Clips,
     Page,
+    Commands,
 }
 
 fn data(path: &str) -> PathBuf {
@@ -106,6 +108,7 @@ async fn main() {
             Benchmark::SiftSpeed => sift::speed().await,
             Benchmark::Feedback => feedback::run(&work).await,
             Benchmark::Clips => clips::run(&work).await,
+            Benchmark::Commands => commands::run().await,
             Benchmark::Page => page::run(&work).await,
         }
     }
