@@ -22,6 +22,7 @@ use framesift_vision::{Backend, Picture};
 use futures_util::future::{join_all, try_join_all};
 use tokio::time::{Instant, sleep_until};
 use tokio_util::sync::CancellationToken;
+use unicode_normalization::UnicodeNormalization;
 
 use gallery::{Embedder, Gallery};
 use judge::Judge;
@@ -155,7 +156,8 @@ impl Ranker {
         deadline: Option<Instant>,
     ) -> anyhow::Result<Ranking> {
         let (Terms { fleet, halt, .. }, store) = (terms, &self.embedder.store);
-        let mut topic = Topic::read(&query.topic, &self.wordnet, &Concept::names()?);
+        let mut topic =
+            Topic::read(&query.topic.nfc().collect::<String>(), &self.wordnet, &Concept::names()?);
         let preparing =
             async { tokio::try_join!(Judge::new(&topic, query, &self.embedder), Archive::list(terms)) };
         let prepared = halt.run_until_cancelled(preparing).await;

@@ -7,6 +7,7 @@ use std::sync::LazyLock;
 use framesift_proto::Seconds;
 use regex_lite::{Captures, Regex};
 use serde::{Deserialize, Serialize};
+use unicode_normalization::UnicodeNormalization;
 
 const TIME: &str = r"(?:(\d{1,4}):)?(\d{1,2}):(\d{1,2})(?:[.,](\d{1,9}))?";
 static TIMING: LazyLock<Regex> = LazyLock::new(|| pattern(&format!(r"^{TIME}\s*-+>\s*{TIME}")));
@@ -36,7 +37,8 @@ impl Line {
             ("&gt;", ">"),
             ("&amp;", "&"),
         ];
-        let text = MARKUP.replace_all(marked_up, "").into_owned();
+        // An accent that is written apart would split its word.
+        let text: String = MARKUP.replace_all(marked_up, "").nfc().collect();
         let text = escapes.iter().fold(text, |text, (escape, meant)| text.replace(escape, meant));
         let text = text.split_whitespace().collect::<Vec<_>>().join(" ");
         (!text.is_empty()).then_some(Self { start, end, text })
@@ -114,7 +116,12 @@ mod tests {
                 assert_eq!(parse(saved.as_bytes()), expected, "{saved}");
             }
         }
-        for saved in [SRT.replace('\n', "\n\n"), SRT.replace("\n\n", "\n"), format!("My film\n\n{SRT}")] {
+        for saved in [
+            SRT.replace('\n', "\n\n"),
+            SRT.replace("\n\n", "\n"),
+            SRT.nfd().collect(),
+            format!("My film\n\n{SRT}"),
+        ] {
             assert_eq!(parse(saved.as_bytes()), expected, "{saved}");
         }
         assert_eq!(

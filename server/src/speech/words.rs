@@ -9,6 +9,8 @@ use tantivy::schema::{
 use tantivy::tokenizer::{AsciiFoldingFilter, Language, LowerCaser, SimpleTokenizer, Stemmer, TextAnalyzer};
 use tantivy::{Index, IndexReader, IndexWriter, ReloadPolicy, TantivyDocument, Term};
 
+use unicode_normalization::UnicodeNormalization;
+
 use super::lines::Line;
 
 /// The least that tantivy takes.
@@ -58,7 +60,7 @@ impl Words {
         let (mut analyser, mut words) =
             (self.index.tokenizer_for_field(self.text)?, Vec::<(Occur, Box<dyn Query>)>::new());
         for (occur, text) in [(Occur::Must, must), (Occur::Should, may)] {
-            analyser.token_stream(text).process(&mut |token| {
+            analyser.token_stream(&text.nfc().collect::<String>()).process(&mut |token| {
                 let term = Term::from_field_text(self.text, &token.text);
                 words.push((occur, Box::new(TermQuery::new(term, IndexRecordOption::WithFreqs))));
             });
