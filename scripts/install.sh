@@ -55,6 +55,15 @@ pip_into() {
     mv -T "$folder.partial" "$folder"
 }
 
+find_conda() {
+    command -v micromamba mamba conda | head -n 1 || true
+}
+
+conda_into() {
+    [[ -n $(find_conda) ]] || fail "It takes micromamba, mamba or conda to install these from conda-forge: ${*:2}"
+    "$(find_conda)" create --yes --quiet --prefix "$1" --override-channels --channel conda-forge "${@:2}" >&2
+}
+
 # PyTorch's wheel holds libtorch and its headers. No Python runs once it is unpacked.
 install_libtorch() {
     if [[ -z ${LIBTORCH:-} ]]; then
@@ -96,11 +105,9 @@ install_services() {
         PATH=$folder/usr/sbin:$(echo "$folder"/usr/lib/postgresql/*/bin):$PATH
     fi
 
-    local conda
-    conda=$(command -v micromamba mamba conda | head -n 1) || true
-    if ! command -v weed >/dev/null && [[ ! -x $cache/seaweedfs/bin/weed && -n $conda ]]; then
+    if ! command -v weed >/dev/null && [[ ! -x $cache/seaweedfs/bin/weed && -n $(find_conda) ]]; then
         say "Installing SeaweedFS from conda-forge into $cache/seaweedfs. Downloading about 80 MB."
-        "$conda" create --yes --quiet --prefix "$cache/seaweedfs" --override-channels --channel conda-forge seaweedfs >&2
+        conda_into "$cache/seaweedfs" seaweedfs
     fi
     FRAMESIFT_WEED=$(PATH=$PATH:$cache/seaweedfs/bin command -v weed) || true
     export FRAMESIFT_WEED

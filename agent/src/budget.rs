@@ -4,7 +4,7 @@ use std::fmt;
 use std::str::FromStr;
 use std::time::Duration;
 
-use framesift_proto::{ByteCount, FrameCount, Limit, Share};
+use framesift_proto::{ByteCount, Cost, FrameCount, Limit, Share};
 use tokio::time::Instant;
 
 const DEFAULT_SHARE: Share = Share(0.1);
@@ -51,6 +51,14 @@ impl Budget {
             Self::Bytes(_) | Self::Time(_) => None,
         };
         Limit { frames, bytes: self.bytes() }
+    }
+}
+
+/// The limit on a whole search, whose latest budget came after it had spent so much.
+pub fn raised(Limit { frames, bytes }: Limit, earlier: Cost) -> Limit {
+    Limit {
+        frames: frames.map(|frames| frames + earlier.frames),
+        bytes: bytes.map(|bytes| bytes + earlier.bytes),
     }
 }
 

@@ -45,7 +45,6 @@ pub struct Expedition<'a> {
 }
 
 /// One site's search, as far as it has got.
-#[expect(dead_code)]
 pub struct Standing<'a> {
     pub site: usize,
     pub videos: &'a [Video],
@@ -210,7 +209,6 @@ impl Findings {
     }
 
     /// Each site's, with the positions of its videos.
-    #[allow(dead_code)]
     pub fn policies(&mut self) -> impl Iterator<Item = (&mut dyn Policy, Range<usize>)> {
         self.policies.iter_mut().scan(0, |first, (policy, videos)| {
             *first += *videos;

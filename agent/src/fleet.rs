@@ -79,7 +79,6 @@ impl Fleet {
     }
 
     /// Closes the links that are still open, which completes the bill.
-    #[allow(dead_code)]
     pub async fn hang_up(&self, impatience: &CancellationToken) {
         let is_open = |(_, claim): &(_, &Claim)| claim.stage != Stage::Done;
         let open: Vec<_> = self

@@ -80,7 +80,13 @@ impl Framing {
     /// The width over the height of what a look shows.
     pub fn aspect(self, view: View) -> f64 {
         let shown = self.shown(view);
-        (1000.0 * f64::from(shown.width) / f64::from(shown.height)).round() / 1000.0
+        ratio((shown.width, shown.height))
+    }
+
+    /// What a look shows, unless that is everything: its x, y, width and height as shares of the picture's.
+    pub fn part(self, view: View) -> Option<[f64; 4]> {
+        let (Crop { x, y, size }, Size { width, height }) = (self.look(view).crop?, self.picture);
+        Some([(x, width), (y, height), (size.width, width), (size.height, height)].map(ratio))
     }
 
     pub fn area(self) -> Area {
@@ -145,6 +151,11 @@ impl Framing {
         let (y, height) = side(y, size.height, region.y, region.size.height);
         Crop { x, y, size: Size { width, height } }
     }
+}
+
+/// To three decimals, since each is sent to a browser.
+fn ratio((length, of): (u32, u32)) -> f64 {
+    (1000.0 * f64::from(length) / f64::from(of)).round() / 1000.0
 }
 
 #[cfg(test)]

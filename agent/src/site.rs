@@ -90,7 +90,6 @@ impl Site {
     }
 
     /// The same place, by a new link that is billed to `meter`.
-    #[allow(dead_code)]
     pub fn again(&self, meter: Meter) -> Self {
         Self::reached(self.name.clone(), self.way.clone(), meter)
     }

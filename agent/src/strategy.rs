@@ -40,7 +40,7 @@ pub struct Strategy {
     blind: bool,
     /// Seconds to wait for a server to make a change track that it lacks [default: 120; for footage in a bucket, none is made]
     #[arg(long, value_name = "SECONDS")]
-    wait: Option<u32>,
+    pub wait: Option<u32>,
     /// Requests under way at once [default: as many as fill the link]
     #[arg(long, value_name = "N")]
     in_flight: Option<NonZero<usize>>,

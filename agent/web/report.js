@@ -10,7 +10,11 @@ const { exhibit, pictures, made } = JSON.parse(byId("data", HTMLScriptElement).t
 const results = new Results(async (id) => (pictures[id] ? `data:image/jpeg;base64,${pictures[id]}` : null));
 
 document.title = `${exhibit.question} – framesift report`;
-const origin = el("p", { className: "quiet" }, `A framesift report, made ${fullDate(new Date(made))}`);
+const origin = el(
+  "p",
+  { className: "quiet" },
+  `A framesift report, made ${fullDate(new Date(made))}. All clock times are in your time zone.`,
+);
 document.body.append(
   el("header", {}, el("h1", {}, exhibit.question), origin),
   results.summary,

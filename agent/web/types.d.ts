@@ -10,7 +10,8 @@ interface Frame {
   at: Millis;
   picture: PictureId;
   aspect: number;
-  is_crop: boolean;
+  /** What the picture shows: x, y, width and height, as shares of the whole frame. */
+  crop: number[] | null;
   sharp: [PictureId, number] | null;
   score: number;
   probability: number | null;
@@ -111,6 +112,7 @@ type Subject = { phrase: string } | { concept: string } | { picture: { name: str
 interface Ask {
   subject: Subject;
   is_ranking: boolean;
+  trust: string;
   cameras: Place[];
   from: string;
   to: string;

@@ -15,6 +15,7 @@ macro_rules! web_files {
         &[$((concat!($folder, $name), include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/web/", $folder, $name)))),*]
     };
 }
+pub(crate) use web_files;
 
 /// What the page and a report have in common. A report joins the scripts into one, so no two may declare the same name.
 pub const SHARED: &[(&str, &str)] = web_files!("results/": "base.css", "results.css", "cards.css", "dom.js", "words.js", "curve.js", "findings.js", "viewport.js",

@@ -6,7 +6,7 @@ use std::ops::Range;
 
 use framesift_belief::{Belief, View};
 use framesift_proto::track::merged;
-use framesift_proto::{Area, FrameIndex, Millis, VideoId};
+use framesift_proto::{FrameIndex, FrameRange, Millis, VideoId};
 use serde::Serialize;
 
 use crate::buyer::Seen;
@@ -47,7 +47,8 @@ pub struct Frame {
     picture: i64,
     /// The true width over height of what the picture shows, which is stored squeezed.
     aspect: f64,
-    is_crop: bool,
+    /// Where that lies in the whole frame.
+    crop: Option<[f64; 4]>,
     /// A larger picture of all of it, and its aspect.
     sharp: Option<(i64, f64)>,
     pub score: f64,
@@ -165,8 +166,12 @@ impl Lane {
         let during =
             |first, last| info.instant(timeline.start_of(first))..info.instant(timeline.end_of(last));
         for hit in framesift_belief::hits(belief, at, timeline) {
+            let FrameRange { first_frame, last_frame } = hit.frames;
+            let inside = self.frames.partition_point(|frame| frame.index < first_frame)
+                ..self.frames.partition_point(|frame| frame.index <= last_frame);
+            let confirmed = inside.into_iter().find(|at| self.frames[*at].verdict == Some(true));
             let (during, frame) =
-                (during(hit.frames.first_frame, hit.frames.last_frame), self.position_of(hit.best_frame));
+                (during(first_frame, last_frame), confirmed.or(self.position_of(hit.best_frame)));
             self.hits.push(Card { during, confidence: super::confidence(hit.confidence), frame, said: None });
         }
 
@@ -207,7 +212,7 @@ impl Frame {
             at: video.info.instant(video.timeline.start_of(request.frame)),
             picture: stored.id(),
             aspect: video.framing.aspect(request.view),
-            is_crop: request.view.area != Area::WHOLE,
+            crop: video.framing.part(request.view),
             sharp: None,
             score: score.0,
             probability: None,

@@ -13,16 +13,17 @@ use std::path::Path;
 
 use anyhow::{anyhow, bail, ensure};
 use framesift_belief::{Belief, Summary};
-use framesift_proto::{ByteCount, FrameCount, FrameIndex, FrameRange, Limit, Seconds};
+use framesift_proto::{ByteCount, Cost, FrameCount, FrameIndex, FrameRange, Limit, Seconds};
 use jiff::Timestamp;
 use serde::Serialize;
 
 pub use exhibit::{Closing, Exhibit};
 pub use framesift_server::terminal::{csv, grid, json, print, printable};
-pub use lane::Lane;
-pub use progress::{Progress, counter, transfer};
+pub use lane::{Card, Lane};
+pub use progress::{Progress, Rationed, counter, transfer};
 pub use text::{clock, duration, local_time};
 
+use crate::budget::raised;
 use crate::expedition::Findings;
 use crate::fleet::Fleet;
 use crate::footage::Video;
@@ -256,6 +257,14 @@ impl Report {
             skipped: findings.skipped.clone(),
             unreachable: unreached.clone(),
         })
+    }
+
+    /// Adds what runs with budgets of their own had spent on the same question.
+    pub fn count_earlier(&mut self, earlier: Cost) {
+        let Self { spent, limit, .. } = self;
+        (spent.frames, spent.bytes) = (spent.frames + earlier.frames, spent.bytes + earlier.bytes);
+        (spent.earlier_bytes, *limit) = (earlier.bytes, raised(*limit, earlier));
+        spent.reused_frames = spent.reused_frames.saturating_sub(earlier.frames);
     }
 
     pub fn render(&self, format: Format) -> anyhow::Result<String> {

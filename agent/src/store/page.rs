@@ -17,7 +17,6 @@ impl Stored {
 
 impl Store {
     /// The most detailed picture of a whole frame of this video. The name of any other look has an `@`.
-    #[allow(dead_code)]
     pub async fn whole_frame(&self, video: &VideoInfo) -> anyhow::Result<Option<Stored>> {
         let query = sqlx::query(
             "SELECT id FROM frames WHERE version = $1 AND look NOT LIKE '%@%' ORDER BY length(jpeg) DESC LIMIT 1",

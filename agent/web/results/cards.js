@@ -19,8 +19,11 @@ export class Grid {
   #list = el("ol", { className: "grid" });
   #empty = el("p", { className: "none" });
   #more = button("", () => this.#showMore(), { className: "more" });
-  /** @type {(Spot & {card: Card})[]} */
+  #sort = button("By time", () => this.#resort(), { className: "sort", ariaPressed: "false" });
+  /** @type {(Spot & {card: Card})[]} the best first */
   #spots = [];
+  /** @type {number[]} their positions, as they are shown */
+  #order = [];
   #isRanking = false;
   #count;
 
@@ -32,12 +35,12 @@ export class Grid {
   constructor(className, atOnce, actions) {
     this.actions = actions;
     this.atOnce = this.#count = atOnce;
-    this.header = el("header", {}, this.#heading);
+    this.header = el("header", {}, this.#heading, this.#sort);
     this.element = el("section", { className }, this.header, this.#list, this.#empty, this.#more);
   }
 
   get visible() {
-    return this.#spots.slice(0, this.#count);
+    return this.#order.slice(0, this.#count).map((rank) => this.#spots[rank]);
   }
 
   /**
@@ -54,18 +57,26 @@ export class Grid {
     this.#fill();
   }
 
+  #resort() {
+    this.#sort.ariaPressed = String(this.#sort.ariaPressed !== "true");
+    this.#fill();
+  }
+
   #showMore() {
     this.#count += 2 * this.atOnce;
     this.#fill();
-    this.element.dispatchEvent(new Event("grown"));
   }
 
   #fill() {
     const earlier = this.#cards;
     this.#cards = new Map();
+    this.#order = [...this.#spots.keys()];
+    if (this.#sort.ariaPressed === "true")
+      this.#order.sort((one, other) => byTime(this.#spots[one], this.#spots[other]));
+    this.#sort.hidden = this.#spots.length < 2;
     this.visible.forEach((spot, at) => {
       const { lane, card, frame } = spot;
-      const badge = this.#isRanking ? `#${at + 1}` : percent(card.confidence);
+      const badge = this.#isRanking ? `#${this.#order[at] + 1}` : percent(card.confidence);
       const look = frame && [frame.picture, frame.sharp, frame.verdict];
       const key = JSON.stringify([placeKey(lane), card.during, card.said, badge, look]);
       this.#cards.set(key, earlier.get(key) ?? cardElement(spot, badge, this.actions));
@@ -74,7 +85,18 @@ export class Grid {
     const rest = this.#spots.length - this.#count;
     this.#more.hidden = rest <= 0;
     this.#more.textContent = `Show more (${rest.toLocaleString()})`;
+    this.element.dispatchEvent(new Event("filled"));
   }
+}
+
+/**
+ * Cameras' hits are interleaved, and other videos follow one another.
+ * @param {Spot & {card: Card}} one
+ * @param {Spot & {card: Card}} other
+ */
+function byTime(one, other) {
+  const video = (/** @type {Spot} */ { lane }) => (lane.has_clock ? "" : lane.name + lane.source);
+  return video(one).localeCompare(video(other)) || one.card.during.start - other.card.during.start;
 }
 
 /**
@@ -94,13 +116,13 @@ function cardElement(spot, badge, { pictures, onOpen, onClip }) {
   const facts = el(
     "div",
     { className: "facts" },
+    el("div", {}, el("time", {}, time)),
     el(
       "div",
-      {},
-      el("time", {}, time),
-      length >= 200 && el("span", { className: "quiet" }, ` · ${duration(length)}`),
+      { className: "name quiet", title: `${lane.source}: ${lane.name}` },
+      length >= 200 && `${duration(length)} · `,
+      lane.name,
     ),
-    el("div", { className: "name quiet", title: `${lane.source}: ${lane.name}` }, lane.name),
   );
   const clip =
     onClip && button("Clip", () => onClip(spot), { className: "clip", ariaLabel: `Clip of ${time}` });

@@ -13,22 +13,29 @@ export function picture(frame, pictures) {
     return box;
   }
   const [id, aspect] = frame.sharp ?? [frame.picture, frame.aspect];
-  const isCrop = frame.is_crop && !frame.sharp;
+  const isCrop = frame.crop !== null && !frame.sharp;
   box.style.setProperty("--aspect", String(aspect));
   pictures(id).then((src) => {
     if (!src) return lack("No longer stored");
-    const shown = el("img", {
-      src,
-      alt: isCrop ? "A close-up of what moved" : "The frame",
-      draggable: false,
-    });
-    box.prepend(el("img", { src, alt: "", className: "surround", draggable: false }), shown);
+    box.prepend(el("img", { src, alt: isCrop ? "A part of the frame" : "The frame", draggable: false }));
   });
   box.classList.toggle("crop", isCrop);
+  if (frame.crop && frame.sharp) box.append(outline(frame.crop));
   if (frame.verdict !== null) {
     box.append(
       el("span", { className: `verdict ${frame.verdict ? "yes" : "no"}` }, frame.verdict ? "Yes" : "No"),
     );
   }
   return box;
+}
+
+/**
+ * Around the part that was scored, which is also what a verdict is about.
+ * @param {number[]} crop
+ */
+function outline(crop) {
+  const [left, top, width, height] = crop.map((share) => `${100 * share}%`);
+  const edge = el("span");
+  Object.assign(edge.style, { left, top, width, height });
+  return el("span", { className: "outline" }, edge);
 }

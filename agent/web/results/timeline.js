@@ -62,10 +62,10 @@ export class Timeline {
     this.#shown = { plot: new Plot(lane, isRanking), findings };
     this.#name.textContent = this.#name.title = name;
     this.#facts.textContent = [
+      counted(lane.hits.length, isRanking ? "shot" : "hit"),
+      `${counted(lane.frames.length, "frame")} seen`,
       duration(lane.extent.end - lane.extent.start) +
         (lane.has_clock ? ` from ${day(lane.extent.start)}` : ""),
-      `${counted(lane.frames.length, "frame")} seen`,
-      counted(lane.hits.length, isRanking ? "shot" : "hit"),
     ].join(" · ");
     this.#canvas.ariaLabel = `Timeline of ${name}. Arrow keys pan it, and plus and minus zoom.`;
     this.#drawSoon();

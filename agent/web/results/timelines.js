@@ -10,6 +10,7 @@ import { Viewport } from "./viewport.js";
 const FIRST_LANES = 3;
 const MORE_LANES = 30;
 const LEGEND = { hit: "Hit", belief: "Belief", fetched: "Fetched frame", change: "Change", unseen: "Unseen" };
+const VERDICT_LEGEND = { yes: "Yes", no: "No" };
 const RANKING_LEGEND = { belief: "Shot's score", fetched: "Fetched frame" };
 
 export class Timelines {
@@ -68,7 +69,11 @@ export class Timelines {
     this.element.hidden = lanes.length === 0;
     this.#more.hidden = chosen.size === lanes.length;
     this.#more.textContent = `Show more videos (${(lanes.length - chosen.size).toLocaleString()})`;
-    const keys = Object.entries(isRanking ? RANKING_LEGEND : LEGEND);
+    const isTaught = lanes.some((lane) => lane.frames.some((frame) => frame.verdict !== null));
+    const keys = Object.entries({
+      ...(isRanking ? RANKING_LEGEND : LEGEND),
+      ...(isTaught && VERDICT_LEGEND),
+    });
     this.#legend.replaceChildren(...keys.map(([className, label]) => el("li", { className }, label)));
   }
 

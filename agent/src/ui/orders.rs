@@ -1,0 +1,143 @@
+//! All that the page can ask for. `agent/web/types.d.ts` has the same, with the answers.
+
+use std::ops::Range;
+use std::rc::Rc;
+
+use framesift_proto::Millis;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::ask::{self, Ask, Place};
+use super::{Desk, errands};
+
+use crate::report::{Format, html};
+use crate::store::Stored;
+use crate::teaching::Taken;
+
+#[derive(Deserialize)]
+#[serde(tag = "order", rename_all = "snake_case")]
+pub enum Order {
+    Setup,
+    Status,
+    Exhibit,
+    Stop,
+    Similar {
+        picture: i64,
+    },
+    /// No verdict takes an earlier one back.
+    Judge {
+        picture: i64,
+        verdict: Option<bool>,
+        passed: Vec<i64>,
+    },
+    Save {
+        name: String,
+        replace: bool,
+    },
+    /// No format means a report.
+    Export {
+        format: Option<Format>,
+    },
+    /// A stored picture to draw a region on.
+    Backdrop {
+        video: Place,
+    },
+    /// What a clip that has been quoted would cost now.
+    Requote {
+        name: String,
+    },
+    StopClip,
+
+    // These spend.
+    Search {
+        ask: Ask,
+        budget: String,
+    },
+    CarryOn {
+        budget: String,
+    },
+    List,
+    /// The frame at an instant, or one step before or after it.
+    Frame {
+        video: Place,
+        at: Millis,
+        step: i8,
+    },
+    Sharpen {
+        pictures: Vec<i64>,
+    },
+    BuyBackdrop {
+        video: Place,
+    },
+    Quote {
+        video: Place,
+        during: Range<Millis>,
+        small: bool,
+    },
+    Clip {
+        name: String,
+    },
+}
+
+impl Order {
+    pub async fn carry_out(self, desk: Rc<Desk>) -> anyhow::Result<Value> {
+        Ok(match self {
+            Self::Setup => desk.setup()?,
+            Self::Status => desk.status(),
+            Self::Exhibit => json!(*desk.exhibit.borrow()),
+            Self::Stop => json!(desk.stop()),
+            Self::Similar { picture } => {
+                json!(desk.at_rest().await.map(|inquiry| inquiry.similar(Stored::with_id(picture))))
+            }
+            Self::Judge { picture, verdict, passed } => {
+                let mut inquiry = desk.paused().await?;
+                inquiry.judge(Stored::with_id(picture), verdict, passed.into_iter().map(Stored::with_id))?;
+                json!(desk.show(inquiry.exhibit(&desk).await?))
+            }
+            Self::Save { name, replace } => match desk.paused().await?.lesson.save(&name, replace) {
+                Err(error) if error.is::<Taken>() => json!(false),
+                saved => json!(saved.map(|_| true)?),
+            },
+            Self::Export { format: Some(format) } => {
+                json!(desk.paused().await?.report(&desk)?.render(format)?)
+            }
+            Self::Export { format: None } => {
+                json!(html::render(&desk.paused().await?.exhibit(&desk).await?, &desk.store).await?)
+            }
+            Self::Backdrop { video } => {
+                json!(desk.store.whole_frame(&desk.video(&video)?).await?.map(Stored::id))
+            }
+            Self::Requote { name } => desk.clips.describe(&name)?,
+            Self::StopClip => json!(desk.clips.stop()),
+
+            Self::Search { ask, budget } => {
+                let budget = ask::budget(&budget)?;
+                let asked = ask.resolve(&desk.sources, desk.features)?;
+                json!(desk.start(Some(asked), budget))
+            }
+            Self::CarryOn { budget } => json!(desk.start(None, ask::budget(&budget)?)),
+            Self::List => json!(errands::list(&desk).await?),
+            Self::Frame { video, at, step } => {
+                let mut inquiry = desk.paused().await?;
+                let (video, frame) = inquiry.frame_by(&video, at, step)?;
+                let instant = video.info.instant(video.timeline.start_of(frame));
+                errands::frame(&desk, video, frame).await?;
+                inquiry.study().await?;
+                desk.show(inquiry.exhibit(&desk).await?);
+                json!(instant)
+            }
+            Self::Sharpen { pictures } => {
+                let mut inquiry = desk.paused().await?;
+                let bought = errands::sharpen(&desk, inquiry.frames_of(&pictures)).await;
+                // Some may have come before it failed.
+                desk.show(inquiry.exhibit(&desk).await?);
+                json!(bought?)
+            }
+            Self::BuyBackdrop { video } => json!(errands::backdrop(&desk, &video).await?.id()),
+            Self::Quote { video, during, small } => {
+                desk.clips.quote(&desk.tab, &video, &desk.video(&video)?, during, small).await?
+            }
+            Self::Clip { name } => json!(desk.clips.fetch(&desk.tab, &name).await?),
+        })
+    }
+}

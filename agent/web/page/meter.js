@@ -1,0 +1,93 @@
+// What the search has spent of its budget, what the page has spent in all, and the way to stop or add more.
+
+import { byId, el } from "../results/dom.js";
+import { counted, duration, size } from "../results/words.js";
+import { budgetPrice } from "./prices.js";
+import { act, attempts, findings, status } from "./state.js";
+
+const moreBudget = byId("more-budget", HTMLInputElement);
+const carryOn = byId("carry-on", HTMLFormElement);
+const stop = byId("stop", HTMLButtonElement);
+const attempt = attempts("meter-failure");
+
+/**
+ * The share that is used of whichever limit binds, and all of it in words.
+ * @param {NonNullable<Status["meter"]>} meter
+ * @returns {[number, string]}
+ */
+function reading({ spent, limit, seconds }) {
+  const [elapsed, allowed] = seconds ?? [0, 0];
+  const words = [
+    size(spent.bytes) + (limit.bytes ? ` of ${size(limit.bytes)}` : ""),
+    limit.frames ? `${spent.frames} of ${counted(limit.frames, "frame")}` : counted(spent.frames, "frame"),
+    seconds && `${duration(1000 * Math.floor(elapsed))} of ${duration(1000 * allowed)}`,
+  ];
+  const share = (/** @type {number} */ used, /** @type {number | null | undefined} */ of) =>
+    of ? used / of : 0;
+  const shares = [
+    share(spent.bytes, limit.bytes),
+    share(spent.frames, limit.frames),
+    share(elapsed, allowed),
+  ];
+  return [Math.max(...shares), words.filter(Boolean).join(" · ")];
+}
+
+/** @param {Status} now */
+function stateInWords({ is_going: isGoing, is_halted: isHalted, failure, meter }) {
+  const exhibit = findings.value?.exhibit;
+  if (!isGoing && failure) return exhibit?.closing ? "The last result" : "Failed";
+  if (!isGoing)
+    return exhibit?.closing?.unreached.length ? "Partial result" : isHalted ? "Stopped" : "Finished";
+  if (isHalted) return "Stopping…";
+  if (!meter) return "Loading the network…";
+  if (exhibit?.is_ranking) return "Ranking…";
+  return exhibit?.lanes.length ? "Searching…" : "Getting listings and change tracks…";
+}
+
+/** @param {Status["tab"]} tab */
+function showTab(tab) {
+  const total = Object.values(tab).reduce((sum, cost) => sum + cost.bytes, 0);
+  for (const element of document.querySelectorAll(".total")) {
+    Object.assign(element, { textContent: size(total), title: counted(total, "byte") });
+  }
+  const rows = Object.entries(tab).flatMap(([purpose, { frames, bytes }]) => [
+    el("dt", {}, purpose),
+    el("dd", {}, frames ? `${counted(frames, "frame")}, ` : "", size(bytes)),
+  ]);
+  byId("tab", HTMLElement).replaceChildren(...(rows.length ? rows : [el("dt", {}, "Nothing yet")]));
+}
+
+/** @param {string} budget */
+export function suggestMore(budget) {
+  moreBudget.value = budget;
+  showMorePrice();
+}
+
+function showMorePrice() {
+  byId("more-price", HTMLElement).textContent = budgetPrice(moreBudget.value);
+}
+
+status.watch((now) => {
+  showTab(now.tab);
+  const exhibit = findings.value?.exhibit;
+  const [share, words] = now.meter ? reading(now.meter) : [0, "Nothing spent"];
+  const state = byId("state", HTMLElement);
+  byId("meter", HTMLElement).hidden = !exhibit?.question;
+  byId("meter", HTMLElement).classList.toggle("going", now.is_going);
+  byId("question", HTMLElement).textContent = exhibit?.question ?? "";
+  if (state.textContent !== stateInWords(now)) state.textContent = stateInWords(now);
+  byId("used", HTMLElement).textContent = now.failure ? `The try that failed: ${words}` : words;
+  byId("gauge", HTMLProgressElement).value = share;
+  byId("search-failure", HTMLElement).textContent = now.failure;
+  stop.hidden = !now.is_going;
+  stop.textContent = now.is_halted ? "Stop now" : "Stop";
+  carryOn.hidden = now.is_going || !exhibit?.closing;
+});
+
+stop.onclick = () => attempt(() => act("stop", {}));
+carryOn.addEventListener("submit", (event) => {
+  event.preventDefault();
+  attempt(() => act("carry_on", { budget: moreBudget.value }));
+});
+moreBudget.oninput = showMorePrice;
+showMorePrice();

@@ -1,0 +1,89 @@
+// Asks about the frames that the scorer would learn most from, and saves what it has learnt.
+
+import { byId, el } from "../results/dom.js";
+import { picture } from "../results/picture.js";
+import { counted, when } from "../results/words.js";
+import { order, pictures } from "./agent.js";
+import { browse } from "./browser.js";
+import { attempts, findings, setup } from "./state.js";
+import { canUndo, judge, undo } from "./verdicts.js";
+
+const name = byId("concept-name", HTMLInputElement);
+const saveButton = byId("save-concept", HTMLButtonElement);
+const saved = byId("saved", HTMLElement);
+const attempt = attempts("teacher-failure");
+/** @type {Set<PictureId>} */
+const skipped = new Set();
+/** @type {Spot | null} */
+let asked = null;
+let mayReplace = false;
+
+function ask() {
+  if (!findings.value) return;
+  const { asking, lanes, closing } = findings.value.exhibit;
+  if (asking.every((id) => skipped.has(id))) skipped.clear();
+  const spots = asking.filter((id) => !skipped.has(id)).map((id) => findings.value?.showing(id));
+  asked = spots.find(Boolean) ?? null;
+  byId("asking", HTMLElement).hidden = !asked;
+  const otherwise = closing ? "No more questions" : "Questions follow the search";
+  byId("teacher-heading", HTMLElement).textContent = asked ? "Is this what you mean?" : otherwise;
+  if (asked) {
+    const caption = el("span", { className: "hint" }, `${when(asked.lane, asked.at)} · ${asked.lane.name}`);
+    byId("asked", HTMLElement).replaceChildren(picture(asked.frame, pictures), caption);
+  }
+
+  const count = lanes.flatMap((lane) => lane.frames).filter((frame) => frame.verdict !== null).length;
+  const taught = count
+    ? `It has learnt from ${counted(count, "answer")}.`
+    : "Each answer retrains it at once, for free.";
+  byId("taught", HTMLElement).textContent = taught;
+  byId("teach-undo", HTMLElement).hidden = !canUndo();
+  byId("save", HTMLElement).hidden = count === 0 || !closing;
+}
+
+/** @param {boolean} verdict */
+function answer(verdict) {
+  const frame = asked?.frame;
+  if (frame) attempt(() => judge(frame, verdict).then(ask));
+}
+
+/** @param {boolean} isTaken */
+function offerToReplace(isTaken) {
+  mayReplace = isTaken;
+  saveButton.textContent = isTaken ? "Replace it" : "Save concept";
+  saved.textContent = isTaken ? "There is a concept of that name." : "";
+}
+
+async function save() {
+  const isSaved = await order("save", { name: name.value, replace: mayReplace });
+  offerToReplace(!isSaved);
+  if (!isSaved) return;
+  const quoted = `'${name.value.trim().replaceAll("'", "'\\''")}'`;
+  saved.replaceChildren("Saved. On the command line: ", el("code", {}, `--concept ${quoted}`));
+  setup.set(await order("setup", {}));
+}
+
+byId("teach-yes", HTMLButtonElement).onclick = () => answer(true);
+byId("teach-no", HTMLButtonElement).onclick = () => answer(false);
+byId("teach-undo", HTMLButtonElement).onclick = () => attempt(undo);
+byId("asked", HTMLButtonElement).onclick = () => asked && browse(asked);
+byId("teach-skip", HTMLButtonElement).onclick = () => {
+  if (asked?.frame) skipped.add(asked.frame.picture);
+  ask();
+};
+name.oninput = () => offerToReplace(false);
+byId("save", HTMLFormElement).onsubmit = (event) => {
+  event.preventDefault();
+  attempt(save);
+};
+addEventListener("keydown", (event) => {
+  const isElsewhere =
+    document.querySelector("dialog[open], input:focus") || !byId("asking", HTMLElement).offsetParent;
+  if (isElsewhere || event.repeat || event.ctrlKey || event.metaKey || event.altKey) return;
+  if (/^[yn]$/i.test(event.key)) answer(event.key.toLowerCase() === "y");
+});
+byId("browser", HTMLDialogElement).addEventListener("close", ask);
+findings.watch(() => {
+  offerToReplace(false);
+  ask();
+});
