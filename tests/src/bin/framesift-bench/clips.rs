@@ -57,6 +57,15 @@ async fn ours(root: &Path, out: &Path, seconds: u32, is_small: bool, link: Optio
     (started.elapsed().as_secs_f64(), report)
 }
 
+/// The server's part alone, without the agent's start and the transfer.
+async fn making(root: &Path, seconds: u32, is_small: bool) -> f64 {
+    let server = Server::start(root, &["--track", "off"]).await;
+    let query = format!("from={FROM}&to={}&small={is_small}", FROM + seconds);
+    let (path, started) = (format!("{}/clip/quote?{query}", server.path_of("yard").await), Instant::now());
+    while server.get(&path).send().await.unwrap().error_for_status().unwrap().status() == 202 {}
+    started.elapsed().as_secs_f64()
+}
+
 fn median(mut seconds: Vec<f64>) -> f64 {
     seconds.sort_by(f64::total_cmp);
     seconds[seconds.len() / 2]
@@ -66,11 +75,20 @@ pub async fn run(work: &Path) {
     let ((root, list), out) = (camera(work), work.join("clip.mp4"));
     let size = |file: &Path| ByteCount(file.metadata().unwrap().len());
     let segment = playback::checksums(&work.join("clip-segment.mp4"));
-    header(&["clip", "bytes", "ffmpeg's", "seconds", "ffmpeg's", "frames that match the source's"]);
+    header(&[
+        "clip",
+        "bytes",
+        "ffmpeg's",
+        "seconds in all",
+        "to make it",
+        "ffmpeg's",
+        "frames that match the source's",
+    ]);
     for (seconds, is_small) in [(10, false), (600, false), (10, true), (60, true)] {
-        let (mut own, mut peers) = (Vec::new(), Vec::new());
+        let (mut own, mut made, mut peers) = (Vec::new(), Vec::new(), Vec::new());
         for _ in 0..RUNS {
             own.push(ours(&root, &out, seconds, is_small, None).await.0);
+            made.push(making(&root, seconds, is_small).await);
             let (input, how) = (
                 format!("-f concat -safe 0 -ss {FROM} -t {seconds} -i {}", text(&list)),
                 if is_small { SMALL } else { "-c copy" },
@@ -90,11 +108,12 @@ pub async fn run(work: &Path) {
             )
         });
         println!(
-            "| {seconds} s, {} | {} | {} | {:.2} | {:.2} | {} |",
+            "| {seconds} s, {} | {} | {} | {:.2} | {:.2} | {:.2} | {} |",
             if is_small { "small" } else { "copied" },
             size(&out),
             size(&work.join("clip-peer.mp4")),
             median(own),
+            median(made),
             median(peers),
             matching.unwrap_or_default()
         );

@@ -6,7 +6,7 @@ use std::time::Duration;
 use framesift_tests::footage::ffmpeg;
 use framesift_tests::link::Profile;
 use framesift_tests::programs::{Agent, Outcome, Server};
-use framesift_tests::services::until;
+use framesift_tests::services::{Postgres, until};
 use futures_util::future::join_all;
 use reqwest::Method;
 use serde_json::{Value, json};
@@ -48,7 +48,7 @@ fn command(source: &str, out: &TempDir, options: &str) -> Vec<String> {
 
 #[tokio::test]
 async fn rules_1_to_4_a_clip_is_one_look_whose_parts_are_charged_before_they_leave() {
-    let server = Server::start(NOISE.path(), &[]).await;
+    let server = Server::start(NOISE.path(), &["--track", "off"]).await;
     let (id, clip) = (
         budget(&server, json!({"frames": 1, "bytes": 10_500})).await,
         server.path_of("noise.mp4").await + "/clip",
@@ -94,32 +94,41 @@ async fn rules_1_to_4_a_clip_is_one_look_whose_parts_are_charged_before_they_lea
     );
 }
 
+/// Drops a download after its first piece. Returns what stays charged once the rest has been refunded.
+async fn charge_for_a_cut(server: &Server) -> i64 {
+    let (id, path) = (budget(server, json!({})).await, server.path_of("noise.mp4").await);
+    let request = server.get(&format!("{path}/clip?from=0&to=20")).header("framesift-budget", &id);
+    let mut reply = request.send().await.unwrap();
+    let size = reply.content_length().unwrap();
+    assert_eq!(spent(server, &id).await, [1, size]);
+    let came = reply.chunk().await.unwrap().unwrap().len() as u64;
+    drop(reply);
+    until("the rest is refunded", async || (came..size / 2).contains(&spent(server, &id).await[1])).await;
+    spent(server, &id).await[1] as i64
+}
+
 #[tokio::test]
 async fn rule_3_what_never_left_of_a_download_that_was_cut_is_refunded() {
-    let server = Server::start(NOISE.path(), &[]).await;
-    let (id, path) = (budget(&server, json!({})).await, server.path_of("noise.mp4").await);
-    let mut reply = server
-        .get(&format!("{path}/clip?from=0&to=20"))
-        .header("framesift-budget", &id)
-        .send()
-        .await
-        .unwrap();
-    let size = reply.content_length().unwrap();
-    assert_eq!(spent(&server, &id).await, [1, size]);
-    let came = reply.chunk().await.unwrap().unwrap().len() as i64;
-    drop(reply);
+    let postgres = Postgres::start().await;
+    let replica = Server::start_with(
+        NOISE.path(),
+        &["--track", "off"],
+        vec![("FRAMESIFT_LEDGER", postgres.url.clone())],
+    )
+    .await;
+    charge_for_a_cut(&replica).await;
 
-    until("the rest is refunded", async || spent(&server, &id).await[1] < size / 2).await;
+    let server = Server::start(NOISE.path(), &["--track", "off"]).await;
+    let left = charge_for_a_cut(&server).await;
     let sql = "SELECT (SELECT bytes FROM charges), (SELECT sum(picture_bytes) FROM usage),
                       (SELECT day_bytes FROM tokens) - (SELECT sum(other_bytes) FROM usage)";
     let figures: (i64, i64, i64) = sqlx::query_as(sql).fetch_one(&mut server.ledger().await).await.unwrap();
-    let left = spent(&server, &id).await[1] as i64;
-    assert!(left >= came && figures == (left, left, left), "{left} and {figures:?}");
+    assert_eq!(figures, (left, left, left));
 }
 
 #[tokio::test]
 async fn rule_5_the_bill_covers_all_that_crossed_and_stays_within_the_budget() {
-    let (server, agent) = (Server::start(NOISE.path(), &["--tls"]).await, Agent::default());
+    let (server, agent) = (Server::start(NOISE.path(), &["--tls", "--track", "off"]).await, Agent::default());
     let (expected, out) = (whole(&server, SHORT).await, tempfile::tempdir().unwrap());
     let size = expected.len() as u64;
     for (reset_every, most) in [(None, size * 11 / 10), (Some(size / 4), size * 3)] {
@@ -160,11 +169,10 @@ async fn rule_5_the_bill_covers_all_that_crossed_and_stays_within_the_budget() {
 
 #[tokio::test]
 async fn rule_6_after_both_sides_are_killed_only_the_rest_is_bought() {
-    let (server, agent, out) =
-        (Server::start(NOISE.path(), &[]).await, Agent::default(), tempfile::tempdir().unwrap());
+    let (agent, out) = (Agent::default(), tempfile::tempdir().unwrap());
     for options in ["", "--small"] {
+        let server = Server::start(NOISE.path(), &["--track", "off"]).await;
         let expected = whole(&server, &format!("{SHORT}&small={}", !options.is_empty())).await;
-        let server = Server::start(NOISE.path(), &[]).await;
         let size = expected.len() as u64;
         let (link, source) =
             server.behind(Profile { bits_per_second: Some(8 * size), ..Profile::default() }).await;
@@ -178,7 +186,7 @@ async fn rule_6_after_both_sides_are_killed_only_the_rest_is_bought() {
         }
         first.kill().await.unwrap();
         let (server, kept) = (server.crash_and_restart().await, kept());
-        let charged = sqlx::query_scalar::<_, i64>("SELECT sum(bytes) FROM charges");
+        let charged = sqlx::query_scalar::<_, i64>("SELECT spent_bytes FROM budgets WHERE id <> payer");
         assert!(charged.fetch_one(&mut server.ledger().await).await.unwrap() as u64 >= kept);
         assert!(!out.path().join("a.mp4").exists());
 

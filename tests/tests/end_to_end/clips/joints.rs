@@ -81,6 +81,12 @@ async fn a_recorders_files_are_joined_and_its_gaps_left_out() {
     assert_eq!(playback::numbers(small.file.path()), numbers(&[30..50, 100..125]));
     small.assert_in_time(&numbers(&[30..50, 100..125]), |_| true, "small");
     let quote = server.path_of("gap").await + "/clip/quote";
+
+    // The recorder deletes its oldest file in the middle of a download.
+    std::fs::remove_file(segment(path, "yard", 0, "mp4")).unwrap();
+    let rest = server.get(&format!("{}/clip?from=1.1&to=6", server.path_of("yard").await));
+    let rest = rest.header("if-match", yard.quote["sha256"].as_str().unwrap()).header("range", "bytes=100-");
+    assert!(rest.send().await.unwrap().bytes().await.unwrap() == std::fs::read(&yard.file).unwrap()[100..]);
     assert_problem(
         server.get(&format!("{quote}?from=2.5&to=3.5")),
         404,
