@@ -33,7 +33,7 @@ pub struct ClipQuote {
     /// Why its pictures are not a copy, though it is not the small version.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub re_encoded_since: Option<String>,
-    /// Whether its codecs are among those that all common browsers have.
+    /// Whether it is of a kind that all common browsers play.
     pub plays_in_browsers: bool,
     pub sound: Sound,
 }

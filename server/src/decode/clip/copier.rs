@@ -32,6 +32,8 @@ pub struct Copier<'a> {
     frames: FrameCount,
     /// Only decoding can show that the copy is right.
     needs_proof: bool,
+    /// Some file starts at a keyframe that mentions pictures which are not there. Chromium stops at that.
+    starts_open: bool,
 }
 
 impl<'a> Copier<'a> {
@@ -62,6 +64,7 @@ impl<'a> Copier<'a> {
         Ok(Self {
             needs_proof: starts_late || method.runs_up || !passages.iter().all(|passage| passage.is_plain),
             syntax: Syntax::of(codec, mp4::setup(&parameters)),
+            starts_open: false,
             own_syntax: None,
             own_opening: None,
             frames: FrameCount(0),
@@ -116,6 +119,7 @@ impl<'a> Copier<'a> {
         let rewritten = self.rewritten(at, offset, is_key, packet.data().unwrap_or_default())?;
         let mut packet = rewritten.map_or(packet, |data| Packet::copy(&data));
         if offset == 0 && self.is_open(&packet) {
+            self.starts_open = true;
             self.needs_proof |= at > 0;
             if at == 0 && passage.entrance > 0 && !self.method.runs_up && !self.starts_at_once(passage)? {
                 return Err(Setback::NeedsRunUp);
@@ -187,7 +191,7 @@ impl<'a> Copier<'a> {
         let usual = [ffi::AVPixelFormat::AV_PIX_FMT_YUV420P, ffi::AVPixelFormat::AV_PIX_FMT_YUVJ420P];
         let is_usual = codec == Id::H264 && usual.iter().any(|usual| *usual as i32 == format);
         Ok(Contents {
-            plays_in_browsers: is_usual && !self.method.repeats_parameters,
+            plays_in_browsers: is_usual && !self.method.repeats_parameters && !self.starts_open,
             ..Contents::silent(self.commission.reel, self.frames, table.size, codec.name())
         })
     }

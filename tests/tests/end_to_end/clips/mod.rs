@@ -98,6 +98,8 @@ async fn assert_copied(server: &Server, folder: &Path, name: &str, sound: &str) 
     assert!((30..=57).contains(&first) && (103..112).contains(&end), "{name}: {}", clip.quote);
     clip.assert_copy_of(&playback::checksums(&folder.join(name))[first..end], name);
     assert_eq!(clip.quote["sound"], sound, "{name}");
+    let is_plain = ["pyramid.mkv", "raw.h264", "noisy.mp4"].contains(&name);
+    assert_eq!(clip.quote["plays_in_browsers"], is_plain, "{name}");
     if sound != "none" {
         clip.assert_in_time(&Vec::from_iter(first as u64..end as u64), |_| true, name);
     }
