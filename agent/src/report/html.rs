@@ -19,7 +19,7 @@ pub(crate) use web_files;
 
 /// What the page and a report have in common. A report joins the scripts into one, so no two may declare the same name.
 pub const SHARED: &[(&str, &str)] = web_files!("results/": "base.css", "results.css", "cards.css", "dom.js", "words.js", "curve.js", "findings.js", "viewport.js",
-    "gestures.js", "axis.js", "plot.js", "picture.js", "timeline.js", "timelines.js", "cards.js", "results.js");
+    "gestures.js", "axis.js", "raster.js", "plot.js", "picture.js", "timeline.js", "timelines.js", "cards.js", "results.js");
 
 pub async fn render(exhibit: &Exhibit, store: &Store) -> anyhow::Result<String> {
     let mut pictures = BTreeMap::new();

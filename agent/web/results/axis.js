@@ -27,6 +27,9 @@ export function* ticks({ start, end }, hasClock, most) {
     if (at > end) return;
     if (!hasClock) yield [at, stopwatch(at).slice(0, step < SECOND ? undefined : -2)];
     else if ((at - offset(at)) % DAY === 0) yield [at, day(at)];
-    else yield [at, step < MINUTE ? secondOfDay(at) : minuteOfDay(at)];
+    else {
+      const date = at - start < step ? `${day(at)}, ` : "";
+      yield [at, date + (step < MINUTE ? secondOfDay(at) : minuteOfDay(at))];
+    }
   }
 }

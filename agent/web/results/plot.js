@@ -2,13 +2,22 @@
 
 import { ticks } from "./axis.js";
 import { Curve } from "./curve.js";
+import { Raster } from "./raster.js";
 
 /** The top and the height of each row, in CSS pixels. */
-const ROWS = { hits: [0, 4], belief: [7, 40], frames: [50, 7], change: [60, 5], times: [70, 12] };
+const ROWS = {
+  hits: [0, 4],
+  belief: [7, 40],
+  frames: [50, 7],
+  verdicts: [0, 57],
+  change: [60, 5],
+  times: [70, 12],
+};
 const PLOT_HEIGHT = 83;
-const TICK_SPACING = 90;
+const TICK_SPACING = 110;
 
 export class Plot {
+  #raster = new Raster(1, 1);
   /**
    * @param {Lane} lane
    * @param {boolean} isRanking
@@ -43,34 +52,32 @@ export class Plot {
     const pen = canvas.getContext("2d");
     if (!pen || width === 0) return;
     if (canvas.width !== width || canvas.height !== height) Object.assign(canvas, { width, height });
+    if (this.#raster.image.width !== width || this.#raster.image.height !== height)
+      this.#raster = new Raster(width, height);
     const style = getComputedStyle(canvas);
     const colour = (/** @type {string} */ name) => style.getPropertyValue(`--${name}`);
     const sample = (/** @type {Curve} */ curve) => curve.sample(span, width);
     const present = (/** @type {Curve} */ curve) => sample(curve).peaks.map(Math.sign);
-    /** @type {(row: number[], fill: string | CanvasPattern, heights: Float32Array, least?: number) => void} */
-    const paint = (row, fill, heights, least = 0) => {
-      const [top, full] = row.map((length) => Math.round(length * scale));
-      pen.fillStyle = fill;
-      fillColumns(pen, heights, top, full, Math.round(least * scale));
+    /** @type {(row: number[], name: string, heights: Float32Array, thickness?: number) => void} */
+    const paint = (row, name, heights, thickness = 0) => {
+      const [top, full, least, period] = [...row, thickness, 6].map((length) => Math.round(length * scale));
+      const shape = { top, full, thickness: Math.max(least, 1), hatching: name === "unseen" ? period : 1 };
+      this.#raster.columns(heights, colour(name), shape);
     };
 
-    pen.clearRect(0, 0, width, height);
-    paint(ROWS.belief, colour("recorded"), sample(this.recorded).means.map(Math.round));
-    paint(ROWS.belief, hatching(pen, colour("unseen"), scale), present(this.unseen));
+    this.#raster.clear();
+    paint(ROWS.belief, "recorded", sample(this.recorded).means.map(Math.round));
+
     const { peaks, means } = sample(this.belief);
-    paint(ROWS.belief, colour("belief-peak"), peaks);
-    paint(ROWS.belief, colour("belief"), means);
-    paint(ROWS.hits, colour("hit"), present(this.hits), 2);
-    paint(ROWS.change, colour("change"), present(this.change), 1);
-    for (const [name, curve] of Object.entries(this.frames)) {
-      const isVerdict = name !== "fetched";
-      paint(
-        isVerdict ? [0, ROWS.change[0] - 3] : ROWS.frames,
-        colour(name),
-        present(curve),
-        isVerdict ? 2 : 1,
-      );
-    }
+    paint(ROWS.belief, "belief-peak", peaks);
+    paint(ROWS.belief, "unseen", present(this.unseen));
+    paint(ROWS.belief, "belief", means);
+    paint(ROWS.hits, "hit", present(this.hits), 2);
+    paint(ROWS.change, "change", present(this.change), 1);
+    paint(ROWS.frames, "fetched", present(this.frames.fetched), 1);
+    paint(ROWS.verdicts, "yes", present(this.frames.yes), 2);
+    paint(ROWS.verdicts, "no", present(this.frames.no), 2);
+    pen.putImageData(this.#raster.image, 0, 0);
 
     Object.assign(pen, { font: `${11 * scale}px ${style.fontFamily}`, fillStyle: colour("quiet") });
     const [top, full] = ROWS.times.map((length) => length * scale);
@@ -81,35 +88,4 @@ export class Plot {
       if (left + pen.measureText(label).width <= width) pen.fillText(label, left, top + full - 2 * scale);
     }
   }
-}
-
-/**
- * Neighbours of equal height are one rectangle.
- * @param {CanvasRenderingContext2D} pen
- * @param {Float32Array} heights from 0 to 1
- * @param {number} top
- * @param {number} full
- * @param {number} leastWidth
- */
-function fillColumns(pen, heights, top, full, leastWidth) {
-  const pixels = (/** @type {number} */ column) => Math.round(Math.min(heights[column], 1) * full);
-  for (let start = 0, end = 1; start < heights.length; start = end++) {
-    const height = pixels(start);
-    while (end < heights.length && pixels(end) === height) end++;
-    if (height > 0) pen.fillRect(start, top + full - height, Math.max(end - start, leastWidth), height);
-  }
-}
-
-/**
- * @param {CanvasRenderingContext2D} pen
- * @param {string} colour
- * @param {number} scale
- */
-function hatching(pen, colour, scale) {
-  const side = Math.round(6 * scale);
-  const tile = new OffscreenCanvas(side, side);
-  const tilePen = /** @type {OffscreenCanvasRenderingContext2D} */ (tile.getContext("2d"));
-  tilePen.fillStyle = colour;
-  for (let at = 0; at < side; at++) tilePen.fillRect(at, side - 1 - at, Math.ceil(scale), 1);
-  return pen.createPattern(tile, "repeat") ?? colour;
 }
