@@ -70,6 +70,7 @@ pub struct Terms<'a> {
     pub halt: &'a CancellationToken,
 }
 
+#[derive(Clone)]
 pub struct Ranked {
     pub video: usize,
     pub frames: Range<FrameIndex>,

@@ -33,14 +33,14 @@ pub struct Lane {
     /// Neither seen, nor accounted for by a change track.
     unseen: Vec<Range<Millis>>,
     unrecorded: Vec<Range<Millis>>,
-    pub frames: Vec<Frame>,
+    frames: Vec<Frame>,
     pub hits: Vec<Card>,
     near_misses: Vec<Card>,
 }
 
 /// By its best-scoring look, or the one that the user has judged.
 #[derive(Clone, Serialize)]
-pub struct Frame {
+struct Frame {
     #[serde(skip)]
     index: FrameIndex,
     at: Millis,
@@ -51,9 +51,9 @@ pub struct Frame {
     crop: Option<[f64; 4]>,
     /// A larger picture of all of it, and its aspect.
     sharp: Option<(i64, f64)>,
-    pub score: f64,
+    score: f64,
     probability: Option<f64>,
-    pub verdict: Option<bool>,
+    verdict: Option<bool>,
 }
 
 #[derive(Clone, Serialize)]

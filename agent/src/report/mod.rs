@@ -23,7 +23,6 @@ pub use lane::{Card, Lane};
 pub use progress::{Progress, Rationed, counter, transfer};
 pub use text::{clock, duration, local_time};
 
-use crate::budget::raised;
 use crate::expedition::Findings;
 use crate::fleet::Fleet;
 use crate::footage::Video;
@@ -173,6 +172,17 @@ pub struct Ledger {
 }
 
 impl Spent {
+    /// Adds what earlier runs, with budgets of their own, spent of a question's `total`. Returns that.
+    pub fn raise_to(&mut self, total: Cost) -> Cost {
+        let earlier = Cost {
+            frames: total.frames.saturating_sub(self.frames),
+            bytes: total.bytes.saturating_sub(self.bytes),
+        };
+        (self.frames, self.bytes) = (self.frames + earlier.frames, self.bytes + earlier.bytes);
+        self.earlier_bytes += earlier.bytes;
+        self.reused_frames = self.reused_frames.saturating_sub(earlier.frames);
+        earlier
+    }
     pub fn new<'a>(
         bill: Bill,
         accounts: impl Iterator<Item = (&'a Site, &'a Option<Account>)> + Clone,
@@ -257,14 +267,6 @@ impl Report {
             skipped: findings.skipped.clone(),
             unreachable: unreached.clone(),
         })
-    }
-
-    /// Adds what runs with budgets of their own had spent on the same question.
-    pub fn count_earlier(&mut self, earlier: Cost) {
-        let Self { spent, limit, .. } = self;
-        (spent.frames, spent.bytes) = (spent.frames + earlier.frames, spent.bytes + earlier.bytes);
-        (spent.earlier_bytes, *limit) = (earlier.bytes, raised(*limit, earlier));
-        spent.reused_frames = spent.reused_frames.saturating_sub(earlier.frames);
     }
 
     pub fn render(&self, format: Format) -> anyhow::Result<String> {

@@ -11,7 +11,7 @@ use super::desk::{Desk, Run};
 use super::outcome::Outcome;
 use crate::buyer::Seen;
 use crate::footage::Video;
-use crate::report::{Exhibit, Report};
+use crate::report::{Exhibit, Format};
 use crate::scorer::{Question, Scorer};
 use crate::store::Stored;
 use crate::teaching::{Lesson, Look};
@@ -114,8 +114,8 @@ impl Inquiry {
         looks.map(|look| (&self.outcome.videos()[look.request.video], look.request.frame)).collect()
     }
 
-    pub fn report(&self, desk: &Desk) -> anyhow::Result<Report> {
-        self.outcome.report(desk, &self.question, self.spent)
+    pub fn render(&self, desk: &Desk, format: Format) -> anyhow::Result<String> {
+        self.outcome.render(desk, &self.question, self.spent, format)
     }
 
     /// In the light of all verdicts.
@@ -127,7 +127,7 @@ impl Inquiry {
             score: lesson.score(look),
             verdict: lesson.verdict(look),
         };
-        self.outcome.learn(lesson, lesson.looks().iter().map(seen).collect());
+        self.outcome.learn(lesson, lesson.looks().iter().map(seen).collect(), self.spent);
         // The page shows a frame by one of its looks.
         let shown = |look: &Look| lesson.look_at(look.request.video, look.request.frame);
         let open = lesson

@@ -99,7 +99,7 @@ impl Order {
                 saved => json!(saved.map(|_| true)?),
             },
             Self::Export { format: Some(format) } => {
-                json!(desk.paused().await?.report(&desk)?.render(format)?)
+                json!(desk.paused().await?.render(&desk, format)?)
             }
             Self::Export { format: None } => {
                 json!(html::render(&desk.paused().await?.exhibit(&desk).await?, &desk.store).await?)

@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use anyhow::{bail, ensure};
+use anyhow::ensure;
 use framesift_proto::Cost;
 use tokio::time::Instant;
 
@@ -10,18 +10,25 @@ use super::ask::Scope;
 use super::desk::{Desk, Run};
 use super::shots::Shots;
 use super::tab::Purpose;
+use crate::budget::raised;
 use crate::buyer::Seen;
 use crate::expedition::{Expedition, Findings, Standing};
 use crate::fleet::Fleet;
 use crate::footage::Video;
-use crate::report::{Exhibit, Lane, Rationed, Report};
+use crate::report::{Exhibit, Format, Lane, Rationed, Report};
 use crate::scorer::{Loading, Question};
 use crate::search::Stopped;
 use crate::teaching::Lesson;
 
 pub enum Outcome {
-    Search { fleet: Rc<Fleet>, findings: Box<Findings>, stopped: Stopped },
+    Search(Box<Search>),
     Ranking(Box<Shots>),
+}
+
+pub struct Search {
+    fleet: Rc<Fleet>,
+    findings: Findings,
+    stopped: Stopped,
 }
 
 impl Outcome {
@@ -83,47 +90,58 @@ impl Outcome {
             stopped != Stopped::Interrupted || !findings.videos.is_empty(),
             "it was stopped before it could begin"
         );
-        // It fails if nothing was seen.
-        Report::new(question, &desk.strategy, fleet, &findings, stopped)?;
-        Ok(Self::Search { fleet: fleet.clone(), findings: findings.into(), stopped })
+        let search = Search { fleet: fleet.clone(), findings, stopped };
+        search.report(desk, question, run.spent())?;
+        Ok(Self::Search(search.into()))
     }
 
     pub fn videos(&self) -> &[Video] {
         match self {
-            Self::Search { findings, .. } => &findings.videos,
+            Self::Search(search) => &search.findings.videos,
             Self::Ranking(shots) => &shots.ranking.videos,
         }
     }
 
-    pub fn learn(&mut self, lesson: &Lesson, seen: Vec<Seen>) {
+    /// Here and below, `spent` is by all runs of the inquiry.
+    pub fn learn(&mut self, lesson: &Lesson, seen: Vec<Seen>, spent: Cost) {
         match self {
-            Self::Search { findings, .. } => {
-                findings.policies().for_each(|(policy, videos)| lesson.tell(policy, videos));
-                findings.seen = seen;
+            Self::Search(search) => {
+                search.findings.policies().for_each(|(policy, videos)| lesson.tell(policy, videos));
+                search.findings.seen = seen;
             }
-            Self::Ranking(shots) => shots.seen = seen,
+            Self::Ranking(shots) => shots.learn(seen, spent),
         }
     }
 
-    /// `spent` is by all runs of the inquiry.
-    pub fn report(&self, desk: &Desk, question: &Question, spent: Cost) -> anyhow::Result<Report> {
-        let Self::Search { fleet, findings, stopped } = self else {
-            bail!("a ranking has no ranges to export")
-        };
-        let mut report = Report::new(question, &desk.strategy, fleet, findings, *stopped)?;
-        report.count_earlier(Cost {
-            frames: spent.frames.saturating_sub(report.spent.frames),
-            bytes: spent.bytes.saturating_sub(report.spent.bytes),
-        });
-        Ok(report)
+    pub fn render(
+        &self,
+        desk: &Desk,
+        question: &Question,
+        spent: Cost,
+        format: Format,
+    ) -> anyhow::Result<String> {
+        match self {
+            Self::Search(search) => search.report(desk, question, spent)?.render(format),
+            Self::Ranking(shots) => shots.render(question, format),
+        }
     }
 
     pub async fn exhibit(&self, desk: &Desk, question: &Question, spent: Cost) -> anyhow::Result<Exhibit> {
         match self {
-            Self::Search { findings, .. } => {
-                Exhibit::of_search(&self.report(desk, question, spent)?, findings, &desk.store).await
+            Self::Search(search) => {
+                Exhibit::of_search(&search.report(desk, question, spent)?, &search.findings, &desk.store)
+                    .await
             }
-            Self::Ranking(shots) => shots.exhibit(question, spent, &desk.store).await,
+            Self::Ranking(shots) => shots.exhibit(question, &desk.store).await,
         }
+    }
+}
+
+impl Search {
+    /// It is an error if nothing was seen.
+    fn report(&self, desk: &Desk, question: &Question, spent: Cost) -> anyhow::Result<Report> {
+        let mut report = Report::new(question, &desk.strategy, &self.fleet, &self.findings, self.stopped)?;
+        report.limit = raised(report.limit, report.spent.raise_to(spent));
+        Ok(report)
     }
 }

@@ -7,16 +7,16 @@ use super::ask::Scope;
 use super::desk::{Desk, Run};
 use crate::buyer::Seen;
 use crate::fleet::Fleet;
-
-use crate::ranking::{Example, Query, Ranker, Ranking, Terms};
-use crate::report::{Card, Closing, Exhibit, Lane};
+use crate::ranking::{Example, Query, Ranked, Ranker, Ranking, Terms};
+use crate::report::{Card, Exhibit, Format, Lane, shots};
 use crate::scorer::Question;
-
 use crate::store::Store;
 
 pub struct Shots {
+    /// In the light of the verdicts.
     pub ranking: Ranking,
-    pub seen: Vec<Seen>,
+    untaught: Vec<Ranked>,
+    seen: Vec<Seen>,
 }
 
 impl Shots {
@@ -42,51 +42,63 @@ impl Shots {
             wait: desk.strategy.wait,
             halt: &run.halt,
         };
-        Ok(Self {
-            ranking: ranker.rank(&Query { trust: scope.trust, ..query }, &terms).await?,
-            seen: Vec::new(),
-        })
+        let ranking = ranker.rank(&Query { trust: scope.trust, ..query }, &terms).await?;
+        Ok(Self { untaught: ranking.shots.clone(), ranking, seen: Vec::new() })
     }
 
-    pub async fn exhibit(&self, question: &Question, spent: Cost, store: &Store) -> anyhow::Result<Exhibit> {
-        let Ranking { videos, trusted, why, shots, all_shots, unseen_shots, unreached, skipped, .. } =
-            &self.ranking;
+    /// `seen` is by video and frame. `spent` is by all runs of the inquiry.
+    pub fn learn(&mut self, seen: Vec<Seen>, spent: Cost) {
+        self.ranking.shots.clone_from(&self.untaught);
+        if seen.iter().any(|look| look.verdict.is_some()) {
+            rerank(&mut self.ranking.shots, &seen);
+        }
+        self.ranking.spent.raise_to(spent);
+        self.seen = seen;
+    }
+
+    pub fn render(&self, question: &Question, format: Format) -> anyhow::Result<String> {
+        let format = match format {
+            Format::Table => shots::Format::Table,
+            Format::Json => shots::Format::Json,
+            Format::Csv => shots::Format::Csv,
+            Format::Vtt => bail!("a ranking has no WebVTT"),
+        };
+        shots::render(&self.ranking, question.name(), format)
+    }
+
+    pub async fn exhibit(&self, question: &Question, store: &Store) -> anyhow::Result<Exhibit> {
+        let videos = &self.ranking.videos;
         let mut lanes = Lane::bare(videos, &self.seen);
         Lane::sharpen(&mut lanes, videos, store).await?;
-        let mut taught: Vec<_> = self.seen.iter().map(|seen| seen.score.0).collect();
-        taught.sort_by(f64::total_cmp);
-        let has_verdicts = self.seen.iter().any(|seen| seen.verdict.is_some());
-        for shot in shots {
+        for shot in &self.ranking.shots {
             let (lane, info) = (&mut lanes[shot.video], &videos[shot.video].info);
             let frame = shot.best.and_then(|(frame, _)| lane.position_of(frame));
-            // Once the user has taught it, the scorer has as much say as the ranking. A verdict is final.
-            let confidence = match frame.map(|at| &lane.frames[at]).filter(|_| has_verdicts) {
-                Some(frame) => frame.verdict.map_or_else(
-                    || {
-                        shot.score.midpoint(
-                            taught.partition_point(|other| *other < frame.score) as f64 / taught.len() as f64,
-                        )
-                    },
-                    f64::from,
-                ),
-                None => shot.score,
-            };
             let during = info.instant(shot.during.start)..info.instant(shot.during.end);
-            lane.hits.push(Card { during, confidence, frame, said: shot.said.clone() });
+            lane.hits.push(Card { during, confidence: shot.score, frame, said: shot.said.clone() });
         }
-        let closing = Closing {
-            found: format!("The best {} of {all_shots} shots, trusting {trusted}: {why}.", shots.len()),
-            doubt: format!("No picture was seen of {unseen_shots} of the shots."),
-            cost: format!("Spent {} and {}.", spent.frames, spent.bytes),
-            unreached: unreached.clone(),
-            skipped: skipped.clone(),
-        };
-        Ok(Exhibit {
-            question: question.name().to_owned(),
-            is_ranking: true,
-            lanes,
-            closing: Some(closing),
-            ..Exhibit::default()
-        })
+        let (question, closing) = (question.name().to_owned(), Some(shots::closing(&self.ranking)));
+        Ok(Exhibit { question, is_ranking: true, lanes, closing, ..Exhibit::default() })
     }
+}
+
+/// A verdict on any frame of a shot is final, and a yes outweighs a no. For the other shots, the retrained
+/// scorer has as much say as the ranking.
+fn rerank(shots: &mut [Ranked], seen: &[Seen]) {
+    let mut scores: Vec<_> = seen.iter().map(|look| look.score.0).collect();
+    scores.sort_by(f64::total_cmp);
+    for shot in shots.iter_mut() {
+        let from = |frame| {
+            seen.partition_point(|look| (look.request.video, look.request.frame) < (shot.video, frame))
+        };
+        let looks = &seen[from(shot.frames.start)..from(shot.frames.end)];
+        let best = looks
+            .iter()
+            .max_by(|one, other| one.verdict.cmp(&other.verdict).then(one.score.0.total_cmp(&other.score.0)));
+        if let Some(look) = best {
+            let standing = scores.partition_point(|other| *other < look.score.0) as f64 / scores.len() as f64;
+            shot.score = look.verdict.map_or(shot.score.midpoint(standing), f64::from);
+            shot.best = Some((look.request.frame, look.stored));
+        }
+    }
+    shots.sort_by(|one, other| other.score.total_cmp(&one.score));
 }

@@ -23,7 +23,7 @@ async function save(format) {
 }
 
 findings.watch(({ exhibit }) => {
-  const offered = FORMATS.filter(([, format]) => format === null || !exhibit.is_ranking);
+  const offered = FORMATS.filter(([, format]) => format !== "vtt" || !exhibit.is_ranking);
   const buttons = offered.map(([label, format]) => button(label, () => attempt(() => save(format))));
   byId("formats", HTMLElement).replaceChildren(...buttons);
 });

@@ -411,18 +411,29 @@ async fn a_ranked_topic_fills_the_same_grid_and_its_subtitles_stay_text() {
     let (folder, agent) = (tempfile::tempdir().unwrap(), Agent::default());
     std::fs::copy(YARD.path("video/yard.mp4"), folder.path().join("yard.mp4")).unwrap();
     let said = "Zyxel &lt;img src=x onerror=hacked=1&gt; is here";
-    std::fs::write(folder.path().join("yard.vtt"), format!("WEBVTT\n\n00:32.000 --> 00:34.000\n{said}\n"))
-        .unwrap();
+    std::fs::write(
+        folder.path().join("yard.vtt"),
+        format!("WEBVTT\n\n00:09.000 --> 00:11.000\n{said}\n\n00:32.000 --> 00:34.000\n{said}\n"),
+    )
+    .unwrap();
     let arguments = [folder.path().to_str().unwrap()];
     let (browser, ui) = tokio::join!(Browser::start(), Ui::start(&agent, &arguments));
     browser.open(&ui.address).await;
     browser.click("label:has(#is-ranking)").await;
     browser.fill("#phrase", "Zyxel").await;
-    search(&browser, "2 frames").await;
+    search(&browser, "4 frames").await;
     browser.until_says(".summary", "trusting speech").await;
     assert_eq!(browser.text(".hits .card q").await, "Zyxel <img src=x onerror=hacked=1> is here");
     browser.until("$('.hits .card img')?.naturalWidth").await;
     assert_eq!(browser.text(".hits .card .badge").await, "#1");
+
+    let table = download_text(&browser, 2, "csv").await;
+    assert!(table.lines().nth(1).unwrap().ends_with("onerror=hacked=1> is here"), "{table}");
+    let best = browser.text(".hits time").await;
+    browser.click(".hits .open").await;
+    browser.press("n").await;
+    browser.until("$('.hits .card:nth-child(2) .verdict.no')").await;
+    assert_eq!(browser.text(".hits .card:nth-child(2) time").await, best);
     assert_eq!(browser.value(NOTHING_RAN).await, true);
     assert_quiet(&browser).await;
 }
