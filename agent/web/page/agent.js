@@ -24,7 +24,9 @@ async function request(path, body) {
     headers,
     body: JSON.stringify(body),
   }).catch(() => {
-    throw new CutOff("framesift ui has ended. Start it again, and open the address that it prints.");
+    throw new CutOff(
+      "The command framesift ui has ended. Start it again, and open the address that it prints.",
+    );
   });
   if (reply.status === 401) throw new CutOff(locked);
   if (!reply.ok) throw new Error((await reply.text()) || reply.statusText);

@@ -20,7 +20,7 @@ function reading({ spent, limit, seconds }) {
   const words = [
     size(spent.bytes) + (limit.bytes ? ` of ${size(limit.bytes)}` : ""),
     limit.frames ? `${spent.frames} of ${counted(limit.frames, "frame")}` : counted(spent.frames, "frame"),
-    seconds && `${duration(1000 * Math.floor(elapsed))} of ${duration(1000 * allowed)}`,
+    seconds && `${duration(1000 * Math.min(Math.floor(elapsed), allowed))} of ${duration(1000 * allowed)}`,
   ];
   const share = (/** @type {number} */ used, /** @type {number | null | undefined} */ of) =>
     of ? used / of : 0;
