@@ -1,6 +1,7 @@
 //! The built-in detectors: a prompt each, and the WordNet senses that call for it.
 
-/// What to score pictures with, and its senses as `noun` or `noun.NUMBER`. A phrase that WordNet lacks matches by its words.
+/// What to score pictures with, and its senses as `noun` or `noun.NUMBER`: the thing itself, and then its near kin.
+/// A phrase that WordNet lacks matches by its words.
 #[rustfmt::skip]
 pub const LEXICON: &[(&str, &[&str])] = &[
     // The 20 of TRECVID 2008.

@@ -45,7 +45,7 @@ pub struct Topic {
     pub words: Vec<String>,
     pub names: Vec<String>,
     pub detectors: Vec<Detector>,
-    /// Beside any names, it has words that no detector stands for.
+    /// Beside any names, it has words that no detector stands for exactly.
     pub says_more: bool,
 }
 
@@ -55,6 +55,8 @@ struct Cue<'a> {
     is_trained: bool,
     noun: String,
     synset: Option<Synset>,
+    /// The detector is for this very thing, and not for something wider, as "a computer" is for a laptop.
+    is_exact: bool,
 }
 
 impl Topic {
@@ -145,6 +147,7 @@ impl Topic {
             return;
         };
         for cue in cues.iter().filter(|cue| fit(cue) == Some(best)) {
+            self.says_more |= !cue.is_exact;
             if self.detectors.iter().all(|known| known.name != cue.detector) {
                 let information = cue.synset.map(|synset| wordnet.information(synset));
                 self.detectors.push(Detector {
@@ -158,10 +161,10 @@ impl Topic {
 }
 
 fn cues<'a>(wordnet: &WordNet, trained: &'a [String]) -> Vec<Cue<'a>> {
-    let cue = |detector, is_trained, noun: String, sense: usize| {
+    let cue = |detector, is_trained, noun: String, sense: usize, is_exact| {
         let synset =
             wordnet.nouns(&noun).first().and_then(|noun| wordnet.senses(noun).get(sense - 1).copied());
-        Cue { detector, is_trained, noun, synset }
+        Cue { detector, is_trained, noun, synset, is_exact }
     };
     let own = trained.iter().map(|name| {
         let words = words(&name.to_lowercase());
@@ -170,13 +173,15 @@ fn cues<'a>(wordnet: &WordNet, trained: &'a [String]) -> Vec<Cue<'a>> {
             true,
             words.into_iter().skip_while(|word| is_small(word)).collect::<Vec<_>>().join("_"),
             1,
+            true,
         )
     });
-    let built_in =
-        LEXICON.iter().flat_map(|(prompt, senses)| senses.iter().map(move |sense| (*prompt, *sense)));
-    own.chain(built_in.map(|(prompt, sense)| {
+    let built_in = LEXICON
+        .iter()
+        .flat_map(|(prompt, senses)| senses.iter().map(move |sense| (*prompt, *sense, *sense == senses[0])));
+    own.chain(built_in.map(|(prompt, sense, is_exact)| {
         let (noun, number) = sense.split_once('.').unwrap_or((sense, "1"));
-        cue(prompt, false, noun.to_owned(), number.parse().unwrap_or(1))
+        cue(prompt, false, noun.to_owned(), number.parse().unwrap_or(1), is_exact)
     }))
     .collect()
 }

@@ -66,6 +66,7 @@ fn synonyms_and_the_users_concepts_call_for_detectors() {
     assert_eq!(called("an automobile near an aeroplane"), ["a car", "an airplane"]);
     assert_eq!(called("red vans and a forklift"), ["Red Van", "forklift"]);
     assert_eq!(called("a hot dog"), [""; 0]);
+    assert_eq!(["computers", "a laptop"].map(|text| topic(text).says_more), [false, true]);
 }
 
 #[test]

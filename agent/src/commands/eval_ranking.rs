@@ -63,12 +63,12 @@ struct Made {
     spent: Cost,
 }
 
-/// The average precision of each alone.
+/// The average precision of each alone. Where speech is trusted the others see only its shots, and have none.
 #[derive(Clone, Copy, Serialize)]
 struct Channels {
-    speech: f64,
-    detectors: f64,
-    examples: f64,
+    speech: Option<f64>,
+    detectors: Option<f64>,
+    examples: Option<f64>,
 }
 
 impl Measured {
@@ -146,6 +146,9 @@ fn measure(topic: String, ranking: &Ranking, is_relevant: &[bool], missed: usize
     let of_list =
         |list: &Vec<Entry>| Measured::new(topic.clone(), list.iter().map(judgement).collect(), relevant);
     let [speech, detectors, examples] = ranking.order.lists.each_ref().map(|list| of_list(list).ap);
+    let is_whole = |_: &f64| ranking.trusted != Channel::Speech || ranking.unseen_shots == 0;
+    let (speech, [detectors, examples]) =
+        (Some(speech), [detectors, examples].map(|ap| Some(ap).filter(is_whole)));
     let spent = Cost { frames: ranking.spent.frames, bytes: ranking.spent.bytes };
     let made = Made { trusted: ranking.trusted, channels: Channels { speech, detectors, examples }, spent };
     Measured { made: Some(made), ..of_list(&ranking.order.fused) }
@@ -155,15 +158,14 @@ fn print(topics: &[Measured], format: Format) -> anyhow::Result<Exit> {
     let mean = |of: &dyn Fn(&Measured) -> Option<f64>| {
         Some(topics.iter().map(of).sum::<Option<f64>>()? / topics.len() as f64)
     };
-    let alone = |of: fn(Channels) -> f64| mean(&|topic| topic.made.as_ref().map(|made| of(made.channels)));
-    let channels = || {
-        Some(Channels {
-            speech: alone(|it| it.speech)?,
-            detectors: alone(|it| it.detectors)?,
-            examples: alone(|it| it.examples)?,
-        })
+    let alone = |of: fn(Channels) -> Option<f64>| mean(&|topic| of(topic.made.as_ref()?.channels));
+    let channels = Channels {
+        speech: alone(|it| it.speech),
+        detectors: alone(|it| it.detectors),
+        examples: alone(|it| it.examples),
     };
-    let (ap, inferred_ap, channels) = (mean(&|it| Some(it.ap)), mean(&|it| Some(it.inferred_ap)), channels());
+    let (ap, inferred_ap, channels) =
+        (mean(&|it| Some(it.ap)), mean(&|it| Some(it.inferred_ap)), channels.speech.map(|_| channels));
     report::print(&match format {
         Format::Json => report::json(
             &json!({ "mean": { "ap": ap, "inferred_ap": inferred_ap, "channels": channels }, "topics": topics }),
@@ -176,9 +178,8 @@ fn print(topics: &[Measured], format: Format) -> anyhow::Result<Exit> {
                        made: Option<&Made>| {
                 let figure =
                     |figure: Option<f64>| figure.map_or("-".to_owned(), |figure| format!("{figure:.3}"));
-                let [speech, detectors, examples] = channels
-                    .map_or([None; 3], |it| [it.speech, it.detectors, it.examples].map(Some))
-                    .map(figure);
+                let [speech, detectors, examples] =
+                    channels.map_or([None; 3], |it| [it.speech, it.detectors, it.examples]).map(figure);
                 let [trusted, bytes] = made.map_or(["-"; 2].map(str::to_owned), |it| {
                     [it.trusted.to_string(), it.spent.bytes.to_string()]
                 });

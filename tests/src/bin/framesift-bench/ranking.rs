@@ -41,9 +41,15 @@ pub async fn topics(_: &Path) {
         let mut measured = Vec::new();
         for (topic, kind) in &kinds {
             let options = ["--rank", "--labels", text(&labels), "--concept", topic, "--format", "json"];
-            let outcome = agent.run([&["eval", &server.connect.reveal()], &options[..]].concat()).await;
-            measured.push((kind.as_str(), outcome.json()["topics"][0].clone()));
-            eprintln!("{}", measured[measured.len() - 1].1);
+            let eval = async |more: &[&str]| {
+                agent.run([&["eval", &server.connect.reveal()], &options[..], more].concat()).await.json()["topics"][0].take()
+            };
+            let mut figures = eval(&[]).await;
+            if figures["channels"]["examples"].is_null() {
+                figures["channels"] = eval(&["--trust", "examples"]).await["channels"].take();
+            }
+            eprintln!("{figures}");
+            measured.push((kind.as_str(), figures));
             let mut store = sqlite(&agent.home.path().join("store.sqlite")).await;
             sqlx::raw_sql("DELETE FROM frames; DELETE FROM shots").execute(&mut store).await.unwrap();
         }
