@@ -4,13 +4,15 @@ mod comparer;
 mod encoder;
 pub mod phrase;
 
+use std::fs::File;
+use std::io::{Cursor, Read};
 use std::path::Path;
 use std::sync::Arc;
 
-use anyhow::ensure;
+use anyhow::{anyhow, ensure};
 use framesift_belief::policy::Scale;
 use framesift_belief::{Knowledge, Score};
-use framesift_proto::Size;
+use framesift_proto::{ByteCount, Size};
 use framesift_vision::{Backend, Embedding, Head, ModelFile, Network, OwnModel, Picture, Svm, Vision};
 use futures_util::future::{BoxFuture, FutureExt, Shared};
 use image::{DynamicImage, ImageDecoder, ImageReader};
@@ -27,6 +29,7 @@ use crate::teaching::{Corrected, Taught};
 /// Enough pictures on their way through the network to fill its batches.
 pub const SCORED_AT_ONCE: usize = 512;
 const MAX_WORDS: usize = 64;
+const LARGEST_PICTURE: ByteCount = ByteCount(200_000_000);
 /// For the cosine between two pictures. Unrelated ones lie near 0.55 in both networks, and the same
 /// thing on another background near 0.8.
 pub const LIKENESS: Scale = Scale { threshold: 0.78, unit: 0.025, lowest_cut: 0.68, highest_cut: 0.92 };
@@ -58,12 +61,8 @@ impl Question {
     }
 
     pub fn example(path: &Path, network: Network) -> anyhow::Result<Self> {
-        let picture = read_picture(path)?;
-        Ok(Self::Example {
-            name: format!("like {}", path.file_name().unwrap_or_default().display()),
-            picture,
-            network,
-        })
+        let name = format!("like {}", path.file_name().unwrap_or_default().display());
+        Ok(Self::Example { name, picture: read_picture(path)?, network })
     }
 
     pub fn concept(name: &str) -> anyhow::Result<Self> {
@@ -128,11 +127,20 @@ impl Question {
 }
 
 pub fn read_picture(path: &Path) -> anyhow::Result<Picture> {
-    upright(path).map_err(|error| anyhow::anyhow!("cannot read the picture {}: {error}", path.display()))
+    // Whole, since a pipe cannot go back to its start once its format is known.
+    let mut content = Vec::new();
+    let read = File::open(path).and_then(|file| file.take(LARGEST_PICTURE.0 + 1).read_to_end(&mut content));
+    let name = path.display();
+    read.map_err(|error| anyhow!("cannot read the picture {name}: {error}"))?;
+    ensure!(
+        content.len() as u64 <= LARGEST_PICTURE.0,
+        "cannot read the picture {name}: it is over {LARGEST_PICTURE}"
+    );
+    upright(&content).map_err(|error| anyhow!("cannot read the picture {name}: {error}"))
 }
 
-fn upright(path: &Path) -> image::ImageResult<Picture> {
-    let mut decoder = ImageReader::open(path)?.with_guessed_format()?.into_decoder()?;
+pub fn upright(content: &[u8]) -> image::ImageResult<Picture> {
+    let mut decoder = ImageReader::new(Cursor::new(content)).with_guessed_format()?.into_decoder()?;
     let orientation = decoder.orientation()?;
     let mut picture = DynamicImage::from_decoder(decoder)?;
     picture.apply_orientation(orientation);

@@ -1,6 +1,5 @@
 //! What the page's form says, checked before anything is spent.
 
-use std::io::Write;
 use std::str::FromStr;
 
 use anyhow::{Context, anyhow};
@@ -14,7 +13,7 @@ use serde::Deserialize;
 
 use crate::budget::Budget;
 use crate::footage::Window;
-use crate::scorer::Question;
+use crate::scorer::{Question, upright};
 use crate::sources::Sources;
 
 #[derive(Deserialize)]
@@ -90,13 +89,7 @@ fn field<T: FromStr<Err = String>>(label: &str, text: &str) -> anyhow::Result<Op
     given.map(|text| text.parse().map_err(|why| anyhow!("{label} cannot be {text:?}: {why}"))).transpose()
 }
 
-fn example(given_name: &str, content: &[u8], features: Network) -> anyhow::Result<Question> {
-    let mut file = tempfile::NamedTempFile::new()?;
-    file.write_all(content)?;
-    let mut question = Question::example(file.path(), features)
-        .map_err(|error| anyhow!("cannot read the picture {given_name:?}: {}", error.root_cause()))?;
-    if let Question::Example { name, .. } = &mut question {
-        *name = format!("like {given_name}");
-    }
-    Ok(question)
+fn example(name: &str, content: &[u8], network: Network) -> anyhow::Result<Question> {
+    let picture = upright(content).map_err(|error| anyhow!("cannot read the picture {name:?}: {error}"))?;
+    Ok(Question::Example { name: format!("like {name}"), picture, network })
 }

@@ -27,6 +27,7 @@ async fn each_mistake_gets_one_line_that_names_it() {
     }
     agent.run(["search", &video, "--for", " "]).await.assert_error("needs some words");
     agent.run(["search", &video, "--like", "gone.png"]).await.assert_error("gone.png");
+    agent.run(["search", &video, "--like", "/dev/zero"]).await.assert_error("it is over 200");
     Outcome::of(
         command("framesift-server").arg("/no/such/folder").arg("--state").arg(empty.path()).spawn().unwrap(),
     )
