@@ -1,4 +1,4 @@
-# A server, a slow link and an agent, on one machine. See docs/installing.md.
+# A server, a slow link and an agent, on one machine. See docs/deploying.md.
 #
 #   export FRAMESIFT_FOOTAGE=~/videos FRAMESIFT_TOKEN=$(openssl rand -hex 16)
 #   docker compose up -d
