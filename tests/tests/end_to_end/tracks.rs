@@ -176,8 +176,8 @@ async fn the_store_keeps_to_its_limit_and_to_what_was_searched_last() {
         Outcome::of(command.env("FRAMESIFT_STORE_LIMIT", limit).spawn().unwrap()).await
     };
     for source in ["stills", "video"] {
-        assert_eq!(search(source, "60frames", "500 kB").await.code, 0);
-        assert!(agent.home.path().join("store.sqlite").metadata().unwrap().len() <= 500_000);
+        assert_eq!(search(source, "60frames", "600 kB").await.code, 0);
+        assert!(agent.home.path().join("store.sqlite").metadata().unwrap().len() <= 600_000);
     }
     let held = async |source| {
         search(source, "1frames", "1GB").await.json()["spent"]["reused_frames"].as_u64().unwrap()

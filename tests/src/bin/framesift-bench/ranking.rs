@@ -105,15 +105,13 @@ pub async fn stored_shots(work: &Path) {
     for count in [10_000, 100_000] {
         let (folder, agent, matrix_file) =
             (tempfile::tempdir().unwrap(), Agent::default(), work.join("embeddings.f32"));
-        ffmpeg(
-            folder.path(),
-            &format!("-f lavfi -i color=s=64x48:r=1 -frames:v {SHOTS_A_VIDEO} -preset veryfast 0.mp4"),
-        );
-        for video in 1..count / SHOTS_A_VIDEO {
-            // Another length makes it other footage.
-            let mut bytes = std::fs::read(folder.path().join("0.mp4")).unwrap();
-            bytes.extend((8 + video as u32).to_be_bytes().into_iter().chain(*b"free").chain(vec![0; video]));
-            std::fs::write(folder.path().join(format!("{video}.mp4")), bytes).unwrap();
+        for video in 0..count / SHOTS_A_VIDEO {
+            // Another colour makes it other footage.
+            let input = format!("-f lavfi -i color=0x{:02x}8080:s=64x48:r=1", 2 * video);
+            ffmpeg(
+                folder.path(),
+                &format!("{input} -frames:v {SHOTS_A_VIDEO} -qp 0 -preset ultrafast {video}.mp4"),
+            );
         }
         let server = Server::start(folder.path(), &["--track", "off"]).await;
         let rank = async |options: &[&str]| {
