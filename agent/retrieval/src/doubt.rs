@@ -62,7 +62,7 @@ pub fn in_doubt<'a>(list: &[Entry], scores: impl Fn(usize) -> Option<&'a Scores>
         let error = own.error();
         let may_swap = neighbours.into_iter().flatten().any(|(_, other)| (other - score).abs() < error);
         // Among shots that plainly show it, the order is of little use.
-        let is_near_bar = (score - bar).abs() < 2.0 * error;
+        let is_near_bar = (score - bar).abs() < 2.0 * error && score < 2.0 * USUAL_SPREAD;
         (own.count < MOST_FRAMES && may_swap && is_near_bar).then_some((shot, error / (rank + 5) as f32))
     };
     crate::best(list.iter().enumerate().filter_map(doubt))

@@ -145,6 +145,10 @@ fn frames_are_pooled_and_only_shots_in_doubt_get_up_to_four_more() {
         wanted = board.in_doubt(&board.order());
     }
     assert_eq!(looks, [1, 5, 5, 1]);
+
+    let mut plain = self::board("a dog", Pool::Max, 100);
+    (0..100).for_each(|shot| plain.see(shot, 0, both(6.0)));
+    assert_eq!(plain.in_doubt(&plain.order()), [0; 0]);
 }
 
 #[test]
