@@ -107,7 +107,8 @@ pub async fn stored_shots(work: &Path) {
             (tempfile::tempdir().unwrap(), Agent::default(), work.join("embeddings.f32"));
         for video in 0..count / SHOTS_A_VIDEO {
             // Another colour makes it other footage.
-            let input = format!("-f lavfi -i color=0x{:02x}8080:s=64x48:r=1", 2 * video);
+            let input =
+                format!("-f lavfi -i color=0x{:02x}{:02x}80:s=64x48:r=1", video % 10 * 25, video / 10 * 25);
             ffmpeg(
                 folder.path(),
                 &format!("{input} -frames:v {SHOTS_A_VIDEO} -qp 0 -preset ultrafast {video}.mp4"),
@@ -136,20 +137,20 @@ pub async fn stored_shots(work: &Path) {
             (started.elapsed().as_secs_f64(), serde_json::from_slice::<Value>(&output.stdout).unwrap())
         };
         let mut times: [Vec<f64>; 4] = Default::default();
-        let (mut ours, example) = (
-            Value::Null,
-            packed[..2 * WIDTH].as_chunks().0.iter().map(|it| f32::from(i16::from_le_bytes(*it))),
-        );
-        let example: Vec<f32> = example.collect();
+        let example = packed[..2 * WIDTH].as_chunks().0.iter().map(|it| f32::from(i16::from_le_bytes(*it)));
+        let (mut ours, example) = (Value::Null, example.collect::<Vec<_>>());
         for _ in 0..REPEATS {
-            let seconds;
-            (seconds, ours) = rank(&["--like", "0.mp4@0"]).await;
-            let (by_topic, script, started) = (rank(&topic).await.0, numpy(1).await.0, Instant::now());
+            let started = Instant::now();
             std::hint::black_box(best(
                 matrix::Direction::new(&example).products(&packed).into_iter().enumerate(),
             ));
-            let all = [started.elapsed().as_secs_f64(), seconds, by_topic, script];
-            times.iter_mut().zip(all).for_each(|(times, seconds)| times.push(seconds));
+            times[0].push(started.elapsed().as_secs_f64());
+        }
+        for _ in 0..REPEATS {
+            let seconds;
+            (seconds, ours) = rank(&["--like", "0.mp4@0"]).await;
+            let all = [seconds, rank(&topic).await.0, numpy(1).await.0];
+            times[1..].iter_mut().zip(all).for_each(|(times, seconds)| times.push(seconds));
         }
         assert_eq!((&ours["all_shots"], &ours["spent"]["frames"]), (&count.into(), &0.into()));
         let theirs = numpy(REPEATS).await.1;
