@@ -24,11 +24,35 @@ impl Direction {
 
     /// Its dot product with each row.
     pub fn products(&self, rows: &[u8]) -> Vec<f32> {
-        rows.chunks_exact(2 * self.unit.len()).map(|row| dot(row, &self.unit) as f32 * self.factor).collect()
+        #[cfg(target_arch = "x86_64")]
+        if is_x86_feature_detected!("avx2") {
+            // SAFETY: the processor has it.
+            return unsafe { self.multiply_with_avx2(rows) };
+        }
+        self.multiply(rows)
+    }
+
+    /// Narrower registers do not keep up with memory.
+    #[cfg(target_arch = "x86_64")]
+    #[target_feature(enable = "avx2")]
+    fn multiply_with_avx2(&self, rows: &[u8]) -> Vec<f32> {
+        self.multiply(rows)
+    }
+
+    /// A loop, since `collect` would be compiled apart, without its caller's instructions.
+    #[inline(always)]
+    fn multiply(&self, rows: &[u8]) -> Vec<f32> {
+        let rows = rows.chunks_exact(2 * self.unit.len());
+        let mut products = Vec::with_capacity(rows.len());
+        for row in rows {
+            products.push(dot(row, &self.unit) as f32 * self.factor);
+        }
+        products
     }
 }
 
 /// Of unit vectors, so that the sum fits.
+#[inline(always)]
 fn dot(row: &[u8], unit: &[i16]) -> i32 {
     let each = row.as_chunks().0.iter().zip(unit);
     each.fold(0, |sum: i32, (one, other)| {
