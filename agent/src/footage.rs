@@ -46,11 +46,15 @@ pub struct Window {
 
 impl Window {
     pub fn of(self, video: &VideoInfo) -> anyhow::Result<Range<Seconds>> {
-        let time = |option: &str, moment: Option<Moment>| {
-            moment.map(|moment| moment.in_video(video).map_err(|why| anyhow!("{option} {why}"))).transpose()
+        let time = |end: &str, moment: Option<Moment>| {
+            let time = moment.map(|moment| moment.in_video(video)).transpose();
+            time.map_err(|why| anyhow!("the {end:?} time {why}"))
         };
-        let (from, to) = (time("--from", self.from)?, time("--to", self.to)?);
-        ensure!(from.zip(to).is_none_or(|(from, to)| from < to), "--from is not before --to");
+        let (from, to) = (time("from", self.from)?, time("to", self.to)?);
+        ensure!(
+            from.zip(to).is_none_or(|(from, to)| from < to),
+            r#"the "from" time is not before the "to" time"#
+        );
         let within = |time: Seconds| Seconds(time.0.clamp(0.0, video.duration_s.0));
         Ok(from.map_or(Seconds(0.0), within)..to.map_or(video.duration_s, within))
     }

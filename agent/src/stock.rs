@@ -39,7 +39,7 @@ impl Stock {
                 continue;
             }
             let framing = Framing::new(info.size(), window.region, window.standard)
-                .map_err(|why| anyhow!("--region {why} of {:?}", info.name))?;
+                .map_err(|why| anyhow!("the region {why} of {:?}", info.name))?;
             match site.link.timeline(info, part.clone()).await {
                 Ok(timeline) => {
                     stock.videos.extend(Video::new(site.clone(), info.clone(), &timeline, part, framing))

@@ -134,7 +134,7 @@ impl Strategy {
             if !std::mem::take(&mut track.untracked).is_empty() {
                 let lacking = duration(video.timeline.recorded() - covered.tracked_s);
                 let reason = format!(
-                    "{lacking} of {:?} has no change track, which --moving needs; raise --wait or --budget",
+                    "{lacking} of {:?} has no change track, which --moving needs; raise --wait or the budget",
                     video.info.name
                 );
                 left_out.push(site.unreached(reason));

@@ -51,7 +51,7 @@ pub enum Question {
 impl Question {
     pub fn phrase(text: &str) -> anyhow::Result<Self> {
         let phrase = text.split_whitespace().collect::<Vec<_>>().join(" ");
-        ensure!(!phrase.is_empty(), "--for needs some words, such as \"a car\"");
+        ensure!(!phrase.is_empty(), "the phrase needs some words, such as \"a car\"");
         let words = phrase.split(' ').count();
         ensure!(
             words <= MAX_WORDS,
