@@ -11,6 +11,7 @@ use crate::sources::Sources;
 use crate::stock::Footage;
 use crate::store::Store;
 use crate::survey::Survey;
+use crate::teaching::Taught;
 use crate::training::{Assessment, Course, Library, Trained};
 
 /// Time grows with it, and the paper's 4,000 were for tens of thousands of shots.
@@ -43,7 +44,13 @@ pub struct Arguments {
 pub async fn run(
     Arguments { sources, labels, concept, mut features, words, assignment, device }: Arguments,
 ) -> anyhow::Result<Exit> {
-    Concept::path(&concept)?;
+    let path = Concept::path(&concept)?;
+    // A trained one can be made again from its labels, but verdicts are kept nowhere else.
+    ensure!(
+        !matches!(Taught::load(&concept), Ok(Some(_))),
+        "{concept:?} was taught on the page, and would be lost; rename or delete {} first",
+        path.display()
+    );
     features.sort_unstable();
     features.dedup();
     let has_sift = features.contains(&FeatureKind::Sift);
