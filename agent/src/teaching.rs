@@ -135,30 +135,30 @@ impl Lesson {
         self.taught.verdicts.iter().find(|it| it.spot == look.spot).map(|it| it.is_present)
     }
 
-    /// It replaces an earlier verdict on the same look.
-    pub fn judge(&mut self, stored: Stored, is_present: bool) -> anyhow::Result<()> {
+    /// It replaces an earlier verdict on the same look, and `None` takes that back. Looks that the user has
+    /// `browsed_past` count a little against what they show, for as long as this lesson has any verdict.
+    pub fn judge(
+        &mut self,
+        stored: Stored,
+        verdict: Option<bool>,
+        browsed_past: &[Stored],
+    ) -> anyhow::Result<()> {
         let spot = self.unmark(stored)?;
-        self.taught.verdicts.push(Verdict { spot, is_present });
-        self.marks.push((stored, Mark::Verdict(is_present)));
-        self.retrain();
-        Ok(())
-    }
-
-    pub fn take_back(&mut self, stored: Stored) -> anyhow::Result<()> {
-        self.unmark(stored)?;
-        self.retrain();
-        Ok(())
-    }
-
-    /// Looks that the user has browsed past count a little against what they show, unless they have a verdict.
-    pub fn pass(&mut self, browsed_past: impl IntoIterator<Item = Stored>) {
-        for stored in browsed_past {
+        if let Some(is_present) = verdict {
+            self.taught.verdicts.push(Verdict { spot, is_present });
+            self.marks.push((stored, Mark::Verdict(is_present)));
+        }
+        for &stored in browsed_past {
             let is_open = self.places.get(&stored).is_some_and(|at| self.verdict(&self.looks[*at]).is_none());
             if is_open && self.unmark(stored).is_ok() {
                 self.marks.push((stored, Mark::Passed));
             }
         }
+        if self.marks.iter().all(|(_, mark)| matches!(mark, Mark::Passed)) {
+            self.marks.clear();
+        }
         self.retrain();
+        Ok(())
     }
 
     /// The looks that it would learn most from, best first.

@@ -146,7 +146,7 @@ interface Orders {
   exhibit: [Nothing, Exhibit];
   stop: [Nothing, null];
   similar: [{ picture: PictureId }, PictureId[] | null];
-  judge: [{ picture: PictureId; verdict: boolean | null; passed: PictureId[] }, null];
+  judge: [{ inquiry: number; picture: PictureId; verdict: boolean | null; passed: PictureId[] }, null];
   save: [{ name: string; replace: boolean }, boolean];
   export: [{ format: string | null }, string];
   backdrop: [{ video: Place }, PictureId | null];

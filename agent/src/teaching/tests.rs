@@ -70,19 +70,20 @@ async fn a_saved_lesson_finds_what_it_found_and_can_be_taught_on() {
     let mut first = lesson(Question::example(&example, Network::Resnet18).unwrap(), home, &videos).await;
     let is_red = |look: &Look| (10..25).contains(&(look.request.frame.0 % 80));
     let (untaught, red) = (scores(&first), first.looks().iter().find(|look| is_red(look)).unwrap().stored);
-    first.judge(red, false).unwrap();
+    let passed: Vec<_> = first.looks().iter().map(|look| look.stored).take(5).collect();
+    first.judge(red, Some(false), &passed).unwrap();
     assert_ne!(scores(&first), untaught);
-    first.take_back(red).unwrap();
+    first.judge(red, None, &[]).unwrap();
     assert_eq!(scores(&first), untaught);
     for _ in 0..6 {
         let look = first.questions(1)[0];
-        first.judge(look.stored, is_red(look)).unwrap();
+        first.judge(look.stored, Some(is_red(look)), &[]).unwrap();
     }
     Judged::of(&shown(&first, &videos[0]), &events(&[10, 90])).assert_right(0.9);
     // No scorer can tell this one from its neighbours, so only its pin shows it.
     let odd = first.looks().iter().find(|look| look.request.frame.0 > 150).unwrap();
     let (odd, odd_frame) = (odd.stored, odd.request.frame);
-    first.judge(odd, true).unwrap();
+    first.judge(odd, Some(true), &[]).unwrap();
     let on_the_page = shown(&first, &videos[0]);
     assert!(on_the_page.iter().any(|hit| (hit.first_frame..=hit.last_frame).contains(&odd_frame)));
 
@@ -104,8 +105,8 @@ async fn a_saved_lesson_finds_what_it_found_and_can_be_taught_on() {
     let saved = Taught::parse(&std::fs::read(&path).unwrap()).unwrap();
     let mut second = lesson(Question::Taught(Box::new(saved)), home, &videos).await;
     assert_eq!((scores(&second), shown(&second, &videos[0])), (scores(&first), on_the_page));
-    second.take_back(odd).unwrap();
-    second.judge(red, true).unwrap();
+    second.judge(odd, None, &[]).unwrap();
+    second.judge(red, Some(true), &[]).unwrap();
     assert!(second.questions(100).iter().all(|look| first.verdict(look).is_none() || look.stored == odd));
     let carried_on = second.scorer().await.unwrap();
     for look in second.looks() {

@@ -2,7 +2,6 @@
 
 use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
-
 use std::rc::Rc;
 
 use anyhow::{Context, anyhow};
@@ -46,7 +45,7 @@ pub struct Desk {
     /// Counts the changes to that.
     version: Cell<u64>,
     /// Counts the questions that have been asked.
-    inquiries: Cell<u64>,
+    pub(super) inquiries: Cell<u64>,
     pub(super) clips: Clips,
 }
 
@@ -173,7 +172,6 @@ impl Desk {
         run: &Run,
     ) -> anyhow::Result<()> {
         let failed = format!("the search for \"{}\" failed", question.name());
-        self.inquiries.update(|count| count + 1);
         self.trim().await;
         *last = Some(Inquiry::begin(self, question, scope, run).await.context(failed)?);
         Ok(())
@@ -200,7 +198,7 @@ impl Desk {
     }
 
     pub(super) fn show(&self, exhibit: Exhibit) {
-        self.exhibit.replace(Exhibit { inquiry: self.inquiries.get(), ..exhibit });
+        self.exhibit.replace(exhibit);
         self.version.update(|version| version + 1);
     }
 

@@ -21,6 +21,8 @@ const ASKED: usize = 6;
 const SIMILAR: usize = 24;
 
 pub struct Inquiry {
+    /// Tells it from the questions before and after it.
+    pub number: u64,
     scope: Scope,
     pub lesson: Lesson,
     /// As it was first asked.
@@ -31,8 +33,10 @@ pub struct Inquiry {
 
 impl Inquiry {
     pub async fn begin(desk: &Desk, question: Question, scope: Scope, run: &Run) -> anyhow::Result<Self> {
-        let question = Arc::new(question);
+        desk.inquiries.update(|count| count + 1);
+        let (number, question) = (desk.inquiries.get(), Arc::new(question));
         desk.show(Exhibit {
+            inquiry: number,
             question: question.name().to_owned(),
             is_ranking: scope.is_ranking,
             ..Exhibit::default()
@@ -44,7 +48,7 @@ impl Inquiry {
         let outcome = Outcome::seek(desk, &question, scorer.clone(), &scope, run).await?;
         let scorer = scorer.await.map_err(|error| anyhow!("{error:#}"))?;
         let lesson = Lesson::new(question.clone(), scorer, desk.backend, &desk.store).await?;
-        let mut inquiry = Self { scope, lesson, question, outcome, spent: run.spent() };
+        let mut inquiry = Self { number, scope, lesson, question, outcome, spent: run.spent() };
         inquiry.study().await?;
         Ok(inquiry)
     }
@@ -63,19 +67,6 @@ impl Inquiry {
     /// Takes in what the store has gained.
     pub async fn study(&mut self) -> anyhow::Result<()> {
         self.lesson.study(self.outcome.videos()).await
-    }
-
-    pub fn judge(
-        &mut self,
-        stored: Stored,
-        verdict: Option<bool>,
-        passed: impl Iterator<Item = Stored>,
-    ) -> anyhow::Result<()> {
-        self.lesson.pass(passed);
-        match verdict {
-            Some(verdict) => self.lesson.judge(stored, verdict),
-            None => self.lesson.take_back(stored),
-        }
     }
 
     /// Other frames' pictures, the most alike first.
@@ -136,6 +127,10 @@ impl Inquiry {
             .filter_map(shown)
             .filter(|look| lesson.verdict(look).is_none());
         let asking = open.map(|look| look.stored.id()).collect();
-        Ok(Exhibit { asking, ..self.outcome.exhibit(desk, &self.question, self.spent).await? })
+        Ok(Exhibit {
+            inquiry: self.number,
+            asking,
+            ..self.outcome.exhibit(desk, &self.question, self.spent).await?
+        })
     }
 }

@@ -3,13 +3,13 @@
 use std::ops::Range;
 use std::rc::Rc;
 
+use anyhow::ensure;
 use framesift_proto::Millis;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::ask::{self, Ask, Place};
 use super::{Desk, errands};
-
 use crate::report::{Format, html};
 use crate::store::Stored;
 use crate::teaching::Taken;
@@ -26,6 +26,7 @@ pub enum Order {
     },
     /// No verdict takes an earlier one back.
     Judge {
+        inquiry: u64,
         picture: i64,
         verdict: Option<bool>,
         passed: Vec<i64>,
@@ -89,9 +90,11 @@ impl Order {
             Self::Similar { picture } => {
                 json!(desk.at_rest().await.map(|inquiry| inquiry.similar(Stored::with_id(picture))))
             }
-            Self::Judge { picture, verdict, passed } => {
+            Self::Judge { inquiry: number, picture, verdict, passed } => {
                 let mut inquiry = desk.paused().await?;
-                inquiry.judge(Stored::with_id(picture), verdict, passed.into_iter().map(Stored::with_id))?;
+                ensure!(inquiry.number == number, "that answer was to another question than this one");
+                let passed: Vec<_> = passed.into_iter().map(Stored::with_id).collect();
+                inquiry.lesson.judge(Stored::with_id(picture), verdict, &passed)?;
                 json!(desk.show(inquiry.exhibit(&desk).await?))
             }
             Self::Save { name, replace } => match desk.paused().await?.lesson.save(&name, replace) {

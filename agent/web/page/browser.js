@@ -6,7 +6,7 @@ import { duration, percent, when } from "../results/words.js";
 import { order, pictures } from "./agent.js";
 import { offerClip } from "./clip.js";
 import { setPriced } from "./prices.js";
-import { act, attempts, findings, setup, status } from "./state.js";
+import { act, attempts, explainFailure, findings, setup, status } from "./state.js";
 import { Threads } from "./threads.js";
 import { judge, pass } from "./verdicts.js";
 
@@ -80,7 +80,7 @@ function preview(here, [way, label, key, cap]) {
   const there = threads?.toward(way);
   const go = () => {
     // The next frame in time is most likely the same thing, so stepping there is no sign of disinterest.
-    if (way === "worse" || way === "similar") pass(here.frame);
+    if (way === "worse" || way === "similar") pass(here);
     threads?.go(way);
     arrive();
   };
@@ -107,7 +107,8 @@ function keyed(control, key) {
 function verdictButtons({ frame }) {
   return [true, false].map((verdict) => {
     const isGiven = frame?.verdict === verdict;
-    const give = () => frame && attempt(() => judge(frame, isGiven ? null : verdict));
+    const give = () =>
+      frame && explainFailure("browser-failure", () => judge(frame, isGiven ? null : verdict));
     const [label, className] = verdict ? ["Yes", "yes"] : ["No", "no"];
     return keyed(
       button(label, give, { className, disabled: !frame, ariaPressed: String(isGiven) }),
@@ -132,7 +133,8 @@ function purchaseButtons(here) {
     purchase(label, prices.frame, isPossible, async () => {
       const bought = await act("frame", { video: { source: lane.source, id: lane.id }, at, step });
       const spot = findings.value?.spot(lane, bought);
-      if (spot) threads?.jump(spot);
+      // The user may have gone on meanwhile, and be about to judge what is there.
+      if (spot && threads?.here?.at === at) threads.jump(spot);
       arrive();
     });
   const sharper = frame

@@ -77,24 +77,33 @@ export async function act(name, details) {
 }
 
 /**
- * Makes a function that does some work, one piece at a time, and says in an element why it failed.
- * A second click on a price therefore never buys twice.
+ * Does some work, and says in an element why it failed.
+ * @param {string} failureId
+ * @param {() => Promise<unknown>} work
+ */
+export async function explainFailure(failureId, work) {
+  const failure = byId(failureId, HTMLElement);
+  failure.textContent = "";
+  try {
+    await work();
+  } catch (error) {
+    if (error instanceof CutOff) showTrouble(error);
+    else failure.textContent = error instanceof Error ? error.message : String(error);
+  }
+}
+
+/**
+ * Makes a function that does the same, but ignores any work while some is under way. A second click on a price
+ * therefore never buys twice.
  * @param {string} failureId
  */
 export function attempts(failureId) {
-  const failure = byId(failureId, HTMLElement);
-  const owner = failure.parentElement ?? failure;
+  const owner = byId(failureId, HTMLElement).parentElement ?? document.body;
   return async (/** @type {() => Promise<unknown>} */ work) => {
     if (owner.ariaBusy) return;
-    [owner.ariaBusy, failure.textContent] = ["true", ""];
-    try {
-      await work();
-    } catch (error) {
-      if (error instanceof CutOff) showTrouble(error);
-      else failure.textContent = error instanceof Error ? error.message : String(error);
-    } finally {
-      owner.ariaBusy = null;
-    }
+    owner.ariaBusy = "true";
+    await explainFailure(failureId, work);
+    owner.ariaBusy = null;
   };
 }
 

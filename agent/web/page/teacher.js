@@ -44,7 +44,7 @@ function ask() {
 /** @param {boolean} verdict */
 function answer(verdict) {
   const frame = asked?.frame;
-  if (frame) attempt(() => judge(frame, verdict).then(ask));
+  if (frame) attempt(() => judge(frame, verdict));
 }
 
 /** @param {boolean} isTaken */
@@ -78,11 +78,11 @@ byId("save", HTMLFormElement).onsubmit = (event) => {
 };
 addEventListener("keydown", (event) => {
   const isElsewhere =
-    document.querySelector("dialog[open], input:focus") || !byId("asking", HTMLElement).offsetParent;
+    document.querySelector("dialog[open], input:focus, select:focus") ||
+    !byId("asking", HTMLElement).offsetParent;
   if (isElsewhere || event.repeat || event.ctrlKey || event.metaKey || event.altKey) return;
   if (/^[yn]$/i.test(event.key)) answer(event.key.toLowerCase() === "y");
 });
-byId("browser", HTMLDialogElement).addEventListener("close", ask);
 findings.watch(() => {
   offerToReplace(false);
   ask();

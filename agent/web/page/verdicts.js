@@ -6,21 +6,24 @@ import { act, findings } from "./state.js";
 const passed = new Set();
 /** @type {{picture: PictureId, before: boolean | null}[]} */
 const given = [];
+let inquiry = 0;
 
-/** @param {Frame | null} frame */
-export function pass(frame) {
-  if (frame?.verdict === null) passed.add(frame.picture);
+/** @param {Spot} spot */
+export function pass(spot) {
+  // One goes through a ranking to pick from it, but through a search's hits to check them, and passes the good ones.
+  const isAccepted = !findings.value?.exhibit.is_ranking && findings.value?.isHit(spot);
+  if (spot.frame && !isAccepted) passed.add(spot.frame.picture);
 }
 
 /**
  * @param {Frame} frame
  * @param {boolean | null} verdict null takes one back
  */
-export async function judge({ picture, verdict: before }, verdict) {
-  passed.delete(picture);
-  await act("judge", { picture, verdict, passed: [...passed] });
-  passed.clear();
+export function judge({ picture, verdict: before }, verdict) {
   given.push({ picture, before });
+  const details = { inquiry, picture, verdict, passed: [...passed] };
+  passed.clear();
+  return send(details);
 }
 
 export function canUndo() {
@@ -29,10 +32,17 @@ export function canUndo() {
 
 export async function undo() {
   const last = given.pop();
-  if (last) await act("judge", { picture: last.picture, verdict: last.before, passed: [] });
+  if (last) await send({ inquiry, picture: last.picture, verdict: last.before, passed: [] });
 }
 
-let inquiry = 0;
+/**
+ * In the order given, however fast that is.
+ * @param {Orders["judge"][0]} details
+ */
+function send(details) {
+  return navigator.locks.request("verdicts", () => act("judge", details));
+}
+
 findings.watch(({ exhibit }) => {
   if (exhibit.inquiry === inquiry) return;
   inquiry = exhibit.inquiry;

@@ -148,10 +148,17 @@ async fn browse_by_keyboard(browser: &Browser) {
 
 /// From the best hit's best frame.
 async fn teach(Sitting { browser, agent, server, .. }: &Sitting) {
-    browser.press("n").await;
-    browser.until("$('#stage .verdict.no') && /· 0% likely/.test($('#browser-title').textContent) && !$('[aria-busy]')").await;
     browser.press("y").await;
-    browser.until("$('#stage .verdict.yes') && /99% likely/.test($('#browser-title').textContent) && !$('[aria-busy]')").await;
+    browser.until("$('#stage .verdict.yes') && /99% likely/.test($('#browser-title').textContent)").await;
+    browser.press("n").await;
+    browser.until("$('#stage .verdict.no') && /· 0% likely/.test($('#browser-title').textContent)").await;
+    // The second comes while the first is under way.
+    browser
+        .value(
+            "['n', 'y'].forEach((key) => $('#browser').dispatchEvent(new KeyboardEvent('keydown', { key })))",
+        )
+        .await;
+    browser.until("$('#stage .verdict.yes')").await;
     browser.press(key::ESCAPE).await;
 
     browser.until("$('#asked img') && !$('dialog[open]')").await;
