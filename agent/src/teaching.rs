@@ -7,7 +7,6 @@ mod tests;
 
 use std::collections::HashMap;
 use std::ops::Range;
-use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::Context;
@@ -135,6 +134,10 @@ impl Lesson {
         self.taught.verdicts.iter().find(|it| it.spot == look.spot).map(|it| it.is_present)
     }
 
+    pub fn has_verdicts(&self) -> bool {
+        !self.taught.verdicts.is_empty()
+    }
+
     /// It replaces an earlier verdict on the same look, and `None` takes that back. Looks that the user has
     /// `browsed_past` count a little against what they show, for as long as this lesson has any verdict.
     pub fn judge(
@@ -190,9 +193,8 @@ impl Lesson {
     }
 
     /// As a concept. Without leave to `replace` one, a name in use is refused as [`Taken`].
-    pub fn save(&self, name: &str, replace: bool) -> anyhow::Result<PathBuf> {
-        let path = Concept::path(name)?;
-        self.taught.write(&path, name, replace).map(|()| path)
+    pub fn save(&self, name: &str, replace: bool) -> anyhow::Result<()> {
+        self.taught.write(&Concept::path(name)?, name, replace)
     }
 
     fn unmark(&mut self, stored: Stored) -> anyhow::Result<Spot> {

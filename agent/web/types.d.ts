@@ -57,6 +57,7 @@ interface Exhibit {
   lanes: Lane[];
   closing: Closing | null;
   asking: PictureId[];
+  draft: string | null;
 }
 
 /** An instant of a video, with the frame that is held of it and the card that it is part of. */

@@ -21,6 +21,8 @@ pub struct Exhibit {
     pub closing: Option<Closing>,
     /// The pictures that a verdict would teach most about.
     pub asking: Vec<i64>,
+    /// The concept that holds the verdicts until they are saved.
+    pub draft: Option<String>,
 }
 
 /// What was found, what may have been missed, and what it cost.

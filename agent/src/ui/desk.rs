@@ -153,11 +153,11 @@ impl Desk {
                 (None, Some(inquiry)) => inquiry.carry_on(&self, &run).await,
                 (None, None) => Err(anyhow!("there is no search to carry on")),
             };
-            let shown = match inquiry.as_mut() {
-                Some(inquiry) => inquiry.exhibit(&self).await.map(|exhibit| self.show(exhibit)),
-                None => Ok(()),
+            let outcome = match inquiry.as_mut() {
+                Some(inquiry) => inquiry.show_after(&self, outcome).await,
+                None => outcome,
             };
-            run.failure.replace(outcome.and(shown).err().map(|error| format!("{error:#}")));
+            run.failure.replace(outcome.err().map(|error| format!("{error:#}")));
             run.ended.set(Some(Instant::now()));
             run.is_going.set(false);
         });

@@ -8,13 +8,14 @@ use framesift_proto::{Cost, FrameIndex, Millis};
 
 use super::ask::{Place, Scope};
 use super::desk::{Desk, Run};
+use super::draft::Draft;
 use super::outcome::Outcome;
 use crate::buyer::Seen;
 use crate::footage::Video;
 use crate::report::{Exhibit, Format};
 use crate::scorer::{Question, Scorer};
 use crate::store::Stored;
-use crate::teaching::{Lesson, Look};
+use crate::teaching::{Lesson, Look, Taken};
 
 /// A few, so that the user can skip one.
 const ASKED: usize = 6;
@@ -24,7 +25,8 @@ pub struct Inquiry {
     /// Tells it from the questions before and after it.
     pub number: u64,
     scope: Scope,
-    pub lesson: Lesson,
+    lesson: Lesson,
+    draft: Draft,
     /// As it was first asked.
     question: Arc<Question>,
     outcome: Outcome,
@@ -48,7 +50,8 @@ impl Inquiry {
         let outcome = Outcome::seek(desk, &question, scorer.clone(), &scope, run).await?;
         let scorer = scorer.await.map_err(|error| anyhow!("{error:#}"))?;
         let lesson = Lesson::new(question.clone(), scorer, desk.backend, &desk.store).await?;
-        let mut inquiry = Self { number, scope, lesson, question, outcome, spent: run.spent() };
+        let draft = Draft::of(&question);
+        let mut inquiry = Self { number, scope, lesson, draft, question, outcome, spent: run.spent() };
         inquiry.study().await?;
         Ok(inquiry)
     }
@@ -67,6 +70,20 @@ impl Inquiry {
     /// Takes in what the store has gained.
     pub async fn study(&mut self) -> anyhow::Result<()> {
         self.lesson.study(self.outcome.videos()).await
+    }
+
+    /// A verdict counts even if it cannot be kept.
+    pub fn judge(&mut self, stored: Stored, verdict: Option<bool>, passed: &[Stored]) -> anyhow::Result<()> {
+        self.lesson.judge(stored, verdict, passed)?;
+        self.draft.keep(&self.lesson).context("your answers will be lost at the next search")
+    }
+
+    /// False if the name is taken.
+    pub fn save(&mut self, name: &str, replace: bool) -> anyhow::Result<bool> {
+        match self.draft.save_as(&self.lesson, name, replace) {
+            Err(error) if error.is::<Taken>() => Ok(false),
+            saved => saved.map(|()| true),
+        }
     }
 
     /// Other frames' pictures, the most alike first.
@@ -127,10 +144,13 @@ impl Inquiry {
             .filter_map(shown)
             .filter(|look| lesson.verdict(look).is_none());
         let asking = open.map(|look| look.stored.id()).collect();
-        Ok(Exhibit {
-            inquiry: self.number,
-            asking,
-            ..self.outcome.exhibit(desk, &self.question, self.spent).await?
-        })
+        let found = self.outcome.exhibit(desk, &self.question, self.spent).await?;
+        Ok(Exhibit { inquiry: self.number, asking, draft: self.draft.name.clone(), ..found })
+    }
+
+    /// Passes on the `outcome` of a change, after showing what came of it. One that failed may have changed something.
+    pub async fn show_after<T>(&mut self, desk: &Desk, outcome: anyhow::Result<T>) -> anyhow::Result<T> {
+        let shown = self.exhibit(desk).await.map(|exhibit| desk.show(exhibit));
+        outcome.and_then(|done| shown.map(|()| done))
     }
 }

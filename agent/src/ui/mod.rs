@@ -6,6 +6,7 @@
 mod ask;
 mod clips;
 mod desk;
+mod draft;
 mod errands;
 mod gate;
 mod inquiry;

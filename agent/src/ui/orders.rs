@@ -12,7 +12,6 @@ use super::ask::{self, Ask, Place};
 use super::{Desk, errands};
 use crate::report::{Format, html};
 use crate::store::Stored;
-use crate::teaching::Taken;
 
 #[derive(Deserialize)]
 #[serde(tag = "order", rename_all = "snake_case")]
@@ -94,13 +93,14 @@ impl Order {
                 let mut inquiry = desk.paused().await?;
                 ensure!(inquiry.number == number, "that answer was to another question than this one");
                 let passed: Vec<_> = passed.into_iter().map(Stored::with_id).collect();
-                inquiry.lesson.judge(Stored::with_id(picture), verdict, &passed)?;
-                json!(desk.show(inquiry.exhibit(&desk).await?))
+                let judged = inquiry.judge(Stored::with_id(picture), verdict, &passed);
+                json!(inquiry.show_after(&desk, judged).await?)
             }
-            Self::Save { name, replace } => match desk.paused().await?.lesson.save(&name, replace) {
-                Err(error) if error.is::<Taken>() => json!(false),
-                saved => json!(saved.map(|_| true)?),
-            },
+            Self::Save { name, replace } => {
+                let mut inquiry = desk.paused().await?;
+                let saved = inquiry.save(&name, replace);
+                json!(inquiry.show_after(&desk, saved).await?)
+            }
             Self::Export { format: Some(format) } => {
                 json!(desk.paused().await?.render(&desk, format)?)
             }
@@ -125,16 +125,14 @@ impl Order {
                 let (video, frame) = inquiry.frame_by(&video, at, step)?;
                 let instant = video.info.instant(video.timeline.start_of(frame));
                 errands::frame(&desk, video, frame).await?;
-                inquiry.study().await?;
-                desk.show(inquiry.exhibit(&desk).await?);
+                let studied = inquiry.study().await;
+                inquiry.show_after(&desk, studied).await?;
                 json!(instant)
             }
             Self::Sharpen { pictures } => {
                 let mut inquiry = desk.paused().await?;
                 let bought = errands::sharpen(&desk, inquiry.frames_of(&pictures)).await;
-                // Some may have come before it failed.
-                desk.show(inquiry.exhibit(&desk).await?);
-                json!(bought?)
+                json!(inquiry.show_after(&desk, bought).await?)
             }
             Self::BuyBackdrop { video } => json!(errands::backdrop(&desk, &video).await?.id()),
             Self::Quote { video, during, small } => {

@@ -1,26 +1,24 @@
 // Asks about the frames that the scorer would learn most from, and saves what it has learnt.
 
-import { byId, el } from "../results/dom.js";
+import { button, byId, el } from "../results/dom.js";
 import { picture } from "../results/picture.js";
 import { counted, when } from "../results/words.js";
-import { order, pictures } from "./agent.js";
+import { pictures } from "./agent.js";
 import { browse } from "./browser.js";
-import { attempts, findings, setup } from "./state.js";
+import { act, attempts, findings } from "./state.js";
 import { canUndo, judge, undo } from "./verdicts.js";
 
-const name = byId("concept-name", HTMLInputElement);
-const saveButton = byId("save-concept", HTMLButtonElement);
+const nameField = byId("concept-name", HTMLInputElement);
 const saved = byId("saved", HTMLElement);
 const attempt = attempts("teacher-failure");
 /** @type {Set<PictureId>} */
 const skipped = new Set();
 /** @type {Spot | null} */
 let asked = null;
-let mayReplace = false;
 
 function ask() {
   if (!findings.value) return;
-  const { asking, lanes, closing } = findings.value.exhibit;
+  const { asking, lanes, closing, draft } = findings.value.exhibit;
   if (asking.every((id) => skipped.has(id))) skipped.clear();
   const spots = asking.filter((id) => !skipped.has(id)).map((id) => findings.value?.showing(id));
   asked = spots.find(Boolean) ?? null;
@@ -37,6 +35,8 @@ function ask() {
     ? `It has learnt from ${counted(count, "answer")}.`
     : "Each answer retrains it at once, for free.";
   byId("taught", HTMLElement).textContent = taught;
+  byId("draft", HTMLElement).textContent =
+    draft && `Until you name it, it is kept as the concept “${draft}”.`;
   byId("teach-undo", HTMLElement).hidden = !canUndo();
   byId("save", HTMLElement).hidden = count === 0 || !closing;
 }
@@ -47,20 +47,19 @@ function answer(verdict) {
   if (frame) attempt(() => judge(frame, verdict));
 }
 
-/** @param {boolean} isTaken */
-function offerToReplace(isTaken) {
-  mayReplace = isTaken;
-  saveButton.textContent = isTaken ? "Replace it" : "Save concept";
-  saved.textContent = isTaken ? "There is a concept of that name." : "";
-}
-
-async function save() {
-  const isSaved = await order("save", { name: name.value, replace: mayReplace });
-  offerToReplace(!isSaved);
-  if (!isSaved) return;
-  const quoted = `'${name.value.trim().replaceAll("'", "'\\''")}'`;
-  saved.replaceChildren("Saved. On the command line: ", el("code", {}, `--concept ${quoted}`));
-  setup.set(await order("setup", {}));
+/**
+ * @param {string} name
+ * @param {boolean} replace
+ */
+async function save(name, replace) {
+  if (await act("save", { name, replace })) {
+    const quoted = `'${name.replaceAll("'", "'\\''")}'`;
+    saved.replaceChildren("Saved. On the command line: ", el("code", {}, `--concept ${quoted}`));
+  } else {
+    // Another button than the one just pressed, so that pressing twice replaces nothing.
+    const again = button("Replace it", () => attempt(() => save(name, true)), { className: "link" });
+    saved.replaceChildren(`There is already a concept “${name}”. `, again);
+  }
 }
 
 byId("teach-yes", HTMLButtonElement).onclick = () => answer(true);
@@ -71,10 +70,10 @@ byId("teach-skip", HTMLButtonElement).onclick = () => {
   if (asked?.frame) skipped.add(asked.frame.picture);
   ask();
 };
-name.oninput = () => offerToReplace(false);
+nameField.oninput = () => saved.replaceChildren();
 byId("save", HTMLFormElement).onsubmit = (event) => {
   event.preventDefault();
-  attempt(save);
+  attempt(() => save(nameField.value.trim(), false));
 };
 addEventListener("keydown", (event) => {
   const isElsewhere =
@@ -84,6 +83,6 @@ addEventListener("keydown", (event) => {
   if (/^[yn]$/i.test(event.key)) answer(event.key.toLowerCase() === "y");
 });
 findings.watch(() => {
-  offerToReplace(false);
+  saved.replaceChildren();
   ask();
 });

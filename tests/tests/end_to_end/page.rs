@@ -119,6 +119,7 @@ async fn a_user_searches_browses_teaches_and_takes_a_clip_away() {
     teach(&sitting).await;
     assert_eq!(sitting.bill().await, searched, "browsing and teaching are free");
     buy_a_frame_and_a_clip(&sitting).await;
+    unsaved_verdicts_outlast_the_next_question(browser).await;
     assert_quiet(browser).await;
 }
 
@@ -170,14 +171,35 @@ async fn teach(Sitting { browser, agent, server, .. }: &Sitting) {
     browser.until_says("#saved", "--concept 'my ball'").await;
     browser.click("#teach-undo").await;
     browser.until_says("#taught", "1 answer.").await;
-    for answer in ["There is a concept of that name", "Saved"] {
+    let concepts = "$$('#concepts button').map((concept) => concept.textContent)";
+    for _ in 0..2 {
         browser.click("#save-concept").await;
-        browser.until_says("#saved", answer).await;
+        browser.until_says("#saved", "There is already a concept").await;
     }
+    assert_eq!(browser.value(concepts).await, json!(["draft 1: like ball.png", "my ball"]));
+    browser.click("#saved button").await;
+    browser.until_says("#saved", "Saved").await;
+    assert_eq!(browser.value(concepts).await, json!(["my ball"]));
+
     let source = server.connect.reveal();
+    let training = ["train", &source, "--labels", "none.csv", "--concept", "My ball"];
+    agent.run(training).await.assert_error("was taught on the page");
     let arguments =
         ["search", &source, "--concept", "my ball", "--blind", "--budget", "0frames", "--format", "json"];
     Verdict::of(&found(&agent.run(arguments).await.json(), "yard.mp4"), &YARD.events).assert_right(0.85);
+}
+
+async fn unsaved_verdicts_outlast_the_next_question(browser: &Browser) {
+    browser.press(key::ESCAPE).await;
+    browser.click("#teach-no").await;
+    browser.until_says("#draft", "draft 1: like ball.png").await;
+    search(browser, "0 frames").await;
+    browser.until("!$('.going, [aria-busy]') && $('#taught').textContent.startsWith('Each answer')").await;
+    browser.click("#concept-picker summary").await;
+    browser.click("#concepts button").await;
+    browser.click("#search").await;
+    browser.until_says("#taught", "2 answers").await;
+    browser.until_says("#draft", "“draft 1: like ball.png”").await;
 }
 
 async fn buy_a_frame_and_a_clip(sitting: &Sitting) {
