@@ -55,9 +55,9 @@ pub struct Scope {
 impl Ask {
     pub fn resolve(self, sources: &Sources, features: Network) -> anyhow::Result<(Question, Scope)> {
         let window = Window {
-            from: field("The start", &self.from)?,
-            to: field("The end", &self.to)?,
-            region: field("The region", &self.region)?,
+            from: field(r#"the "from" time"#, &self.from)?,
+            to: field(r#"the "to" time"#, &self.to)?,
+            region: field("the region", &self.region)?,
             standard: None,
         };
         let question = match self.subject {
@@ -80,7 +80,7 @@ impl Scope {
 
 /// The page shows what was typed as the price, so there is no default.
 pub fn budget(text: &str) -> anyhow::Result<Budget> {
-    field("The budget", text)?.context("a budget is needed, such as 500 kB")
+    field("the budget", text)?.context("a budget is needed, such as 500 kB")
 }
 
 /// `None` if it was left empty.

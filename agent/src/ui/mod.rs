@@ -40,7 +40,7 @@ use crate::store::{Store, Stored};
 
 const OWN_FILES: &[(&str, &str)] = web_files!("page/":
     "index.html", "icon.svg", "page.css", "form.css", "dialogs.css", "main.js", "agent.js", "state.js", "prices.js",
-    "form.js", "subject.js", "cameras.js", "period.js", "region.js", "meter.js", "verdicts.js", "teacher.js",
+    "form.js", "pickers.js", "subject.js", "cameras.js", "period.js", "region.js", "meter.js", "verdicts.js", "teacher.js",
     "threads.js", "browser.js", "clip.js", "exports.js");
 /// Room for a picture of 20 MB, in base64.
 const LARGEST_ORDER: usize = 28_000_000;

@@ -65,8 +65,6 @@ function showChoice() {
 }
 
 filter.oninput = showRows;
-// Enter here is no wish to search.
-filter.addEventListener("keydown", (event) => event.key === "Enter" && event.preventDefault());
 listButton.onclick = () => attempt(listCameras);
 allButton.onclick = () => {
   picked.clear();

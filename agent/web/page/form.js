@@ -4,6 +4,7 @@ import { button, byId } from "../results/dom.js";
 import { pickedCameras } from "./cameras.js";
 import { suggestMore } from "./meter.js";
 import { period } from "./period.js";
+import { closePickers } from "./pickers.js";
 import { budgetPrice } from "./prices.js";
 import { region } from "./region.js";
 import { act, attempts } from "./state.js";
@@ -17,14 +18,6 @@ const attempt = attempts("ask-failure");
 function showBudget() {
   byId("budget-chosen", HTMLElement).textContent = budget.value.trim() || "none";
   byId("search-price", HTMLElement).textContent = budgetPrice(budget.value);
-}
-
-/** @param {EventTarget | null} target whose own picker stays open */
-function closePickers(target = null) {
-  for (const picker of document.querySelectorAll("details")) {
-    // A click may have replaced what was clicked.
-    if (!(target instanceof Node && (picker.contains(target) || !target.isConnected))) picker.open = false;
-  }
 }
 
 byId("ask", HTMLFormElement).onsubmit = (event) => {
@@ -56,5 +49,3 @@ for (const amount of BUDGETS) {
 }
 budget.oninput = showBudget;
 showBudget();
-addEventListener("click", (event) => closePickers(event.target));
-addEventListener("keydown", (event) => event.key === "Escape" && closePickers());

@@ -252,12 +252,21 @@ async fn a_search_is_drawn_live_keeps_to_its_pickers_and_survives_stops_and_fail
     browser.drop_file(&YARD.path("ball.png")).await;
     search(browser, "lots").await;
     browser.until_says("#ask-failure", "a budget is a number and a unit").await;
+    browser.click("details:has(#from) summary").await;
+    browser.value("$('#from').focus()").await;
+    browser.press("03").await;
+    browser.click("#search").await;
+    browser.until("$('#from:invalid:focus')").await;
+    browser.press(key::ESCAPE).await;
     browser.click("#camera-picker summary").await;
     assert_eq!(sitting.bill().await, 0);
     browser.click("#list:has(.price)").await;
     browser.click("#cameras input").await;
     browser.click("details:has(#from) summary").await;
-    browser.fill("#to", "0:40").await;
+    let listed = sitting.bill().await;
+    browser.fill("#to", &format!("0:40{}", key::ENTER)).await;
+    assert_eq!(browser.value("document.activeElement.textContent").await, "Time until 0:40");
+    assert_eq!(sitting.bill().await, listed);
 
     browser.click("#choose-region").await;
     browser.click("#buy-backdrop:has(.price)").await;
