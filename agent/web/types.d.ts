@@ -136,6 +136,7 @@ interface Quoted {
   };
   /** Null if it was fetched before. */
   price: Price | null;
+  path: string;
 }
 
 type Nothing = Record<string, never>;
@@ -161,5 +162,5 @@ interface Orders {
   sharpen: [{ pictures: PictureId[] }, null];
   buy_backdrop: [{ video: Place }, PictureId];
   quote: [{ video: Place; during: Span; small: boolean }, Quoted];
-  clip: [{ name: string }, string | null];
+  clip: [{ name: string }, null];
 }

@@ -61,11 +61,12 @@ impl Clips {
 
     pub fn describe(&self, name: &str) -> anyhow::Result<Value> {
         let (_, offer) = self.offer(name)?;
-        Ok(json!({ "name": name, "quote": offer.quote, "price": self.price(name, &offer) }))
+        let (price, path) = (self.price(name, &offer), self.folder.join(name).display().to_string());
+        Ok(json!({ "name": name, "quote": offer.quote, "price": price, "path": path }))
     }
 
-    /// Returns where it is, or `None` if it was stopped. The next call goes on from there.
-    pub async fn fetch(&self, tab: &Tab, name: &str) -> anyhow::Result<Option<String>> {
+    /// If it is stopped, the next call goes on from there.
+    pub async fn fetch(&self, tab: &Tab, name: &str) -> anyhow::Result<()> {
         let ((source, offer), path, halt) =
             (self.offer(name)?, self.folder.join(name), CancellationToken::new());
         self.halt.replace(halt.clone()).cancel();
@@ -83,7 +84,7 @@ impl Clips {
             };
             tab.errand(Purpose::Clips, price, |site| site == source, buying).await?;
         }
-        Ok(path.exists().then(|| path.display().to_string()))
+        Ok(())
     }
 
     pub fn stop(&self) {

@@ -59,7 +59,6 @@ function showOffers(focused) {
 /** @param {Wish} wish */
 function describe(wish) {
   const quote = quotes.get(keyOf(wish))?.quote;
-
   if (quote) {
     const facts = [size(quote.bytes), duration(1000 * quote.duration_s), `${quote.width} × ${quote.height}`];
     const notes = [
@@ -83,16 +82,19 @@ async function quote(wish) {
  * @param {Wish} wish
  * @param {Quoted} quoted
  */
-async function fetchClip(wish, { name, quote }) {
+async function fetchClip(wish, { name, quote, price, path }) {
   clearPlayer();
   gauge.max = quote.bytes;
-  byId("fetching", HTMLElement).hidden = false;
-  const path = await act("clip", { name }).finally(async () => {
+  byId("fetching", HTMLElement).hidden = !price;
+  try {
+    // "Play" has no price on it, so it buys nothing, even if the file has been deleted since.
+    if (price) await act("clip", { name });
+  } finally {
     byId("fetching", HTMLElement).hidden = true;
     // What has arrived is kept, so the rest has another price.
     quotes.set(keyOf(wish), await order("requote", { name }));
-  });
-  if (path === null) return;
+  }
+  if (quotes.get(keyOf(wish))?.price) return;
   const address = await addressOf(`clips/${name}`);
   player.replaceChildren(
     quote.plays_in_browsers

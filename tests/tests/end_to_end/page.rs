@@ -242,6 +242,12 @@ async fn buy_a_frame_and_a_clip(sitting: &Sitting) {
     };
     let mut starts = (0..Yard::FRAMES as usize).filter(|first| source[first * frame..].starts_with(&clip));
     assert!(clip.len() < source.len() / 3 && starts.any(holds_an_event), "the clip is no part of the source");
+
+    std::fs::remove_dir_all(folder.join("clips")).unwrap();
+    let before = sitting.bill().await;
+    browser.click(".offer button").await;
+    browser.until_says(".offer button", "Fetch").await;
+    assert_eq!(sitting.bill().await, before, "playing has no price");
 }
 
 #[tokio::test]
