@@ -82,7 +82,7 @@ interface Camera extends Place {
 }
 
 interface Setup {
-  sources: { name: string; is_local: boolean }[];
+  sources: string[];
   cameras: Camera[];
   is_listed: boolean;
   concepts: string[];

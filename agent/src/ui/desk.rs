@@ -101,8 +101,6 @@ impl Desk {
     }
 
     pub(super) fn setup(&self) -> anyhow::Result<Value> {
-        let sources =
-            self.tab.sources().map(|(name, is_local)| json!({ "name": name, "is_local": is_local }));
         let camera = |(place, video): (&Place, &VideoInfo)| {
             json!({
                 "source": place.source, "id": place.id, "name": video.name, "extent": video.extent(),
@@ -113,7 +111,7 @@ impl Desk {
         let mut cameras = Vec::from_iter(&*videos);
         cameras.sort_by_key(|(place, video)| (&place.source, &video.name));
         Ok(json!({
-            "sources": Vec::from_iter(sources),
+            "sources": self.tab.sources(),
             "cameras": Vec::from_iter(cameras.into_iter().map(camera)),
             "is_listed": self.is_listed.get(),
             "concepts": Concept::names()?,

@@ -29,7 +29,7 @@ pub fn prices(desk: &Desk) -> Value {
 }
 
 fn listing_price(desk: &Desk) -> Price {
-    LISTING.times(desk.tab.sources().count())
+    LISTING.times(desk.tab.sources().len())
 }
 
 /// Returns the sites that could not be listed.

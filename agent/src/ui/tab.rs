@@ -51,9 +51,8 @@ impl Tab {
         Self { sites, fleets: RefCell::default(), settled: RefCell::default() }
     }
 
-    /// Each one's name, and whether it is a path on this machine.
-    pub fn sources(&self) -> impl Iterator<Item = (&str, bool)> {
-        self.sites.iter().map(|site| (site.name.as_str(), site.is_local()))
+    pub fn sources(&self) -> Vec<&str> {
+        self.sites.iter().map(|site| site.name.as_str()).collect()
     }
 
     /// New links to the sites that are `wanted` by name, which together keep to `budget`.

@@ -36,7 +36,7 @@ function offerActions() {
 }
 
 setup.watch(({ sources }) => {
-  byId("sources", HTMLElement).textContent = sources.map((source) => source.name).join(", ");
+  byId("sources", HTMLElement).textContent = sources.join(", ");
   byId("main", HTMLElement).hidden = false;
 });
 findings.watch((found) => {
