@@ -269,10 +269,7 @@ async fn a_search_is_drawn_live_keeps_to_its_pickers_and_survives_stops_and_fail
     browser.click("#list:has(.price)").await;
     browser.click("#cameras input").await;
     browser.click("details:has(#from) summary").await;
-    let listed = sitting.bill().await;
-    browser.fill("#to", &format!("0:40{}", key::ENTER)).await;
-    assert_eq!(browser.value("document.activeElement.textContent").await, "Time until 0:40");
-    assert_eq!(sitting.bill().await, listed);
+    browser.fill("#to", "0:40").await;
 
     browser.click("#choose-region").await;
     browser.click("#buy-backdrop:has(.price)").await;
@@ -282,7 +279,11 @@ async fn a_search_is_drawn_live_keeps_to_its_pickers_and_survives_stops_and_fail
     browser.drag("#easel", [-width / 4, -height / 4], [width / 4, height / 4]).await;
     browser.click("#region .primary").await;
 
-    search(browser, "10 MB").await;
+    browser.click("details:has(#budget) summary").await;
+    browser.fill("#budget", &format!("10 MB{}", key::ENTER)).await;
+    assert_eq!(browser.value("document.activeElement.textContent").await, "Budget 10 MB");
+    assert_eq!(browser.value("$('#meter').hidden && !$('[aria-busy]')").await, true, "Enter began a search");
+    browser.click("#search").await;
     browser.until("$('.going') && /· [1-9]\\d* frames seen/.test($('.timeline header')?.textContent)").await;
     browser.click("#stop").await;
     browser.until_says("#state", "Stopped").await;
