@@ -4,7 +4,7 @@
 //! and has a clear subject. So the score is the phrase's logit less the mean logit of everyday things.
 
 use framesift_belief::policy::Scale;
-use framesift_vision::{Embedding, ModelFile, Network, TextTower, Weights};
+use framesift_vision::{Embedding, ModelFile, Network, Weights, embed_phrases};
 
 use crate::store::{Store, WeightsId};
 
@@ -130,7 +130,7 @@ fn rivals(phrase: &str) -> impl Iterator<Item = &'static str> {
 async fn embed(prompts: Vec<String>, store: &Store) -> anyhow::Result<(Vec<Embedding>, f32)> {
     let file = ModelFile::SIGLIP_WEIGHTS.fetch().await?;
     let (weights, weights_id) = (Weights::map(&file)?, &WeightsId::of(Network::Siglip, &file));
-    let logit_scale = TextTower::logit_scale(&weights)? as f32;
+    let logit_scale = framesift_vision::logit_scale(&weights)?;
 
     let (mut embeddings, mut missing) = (Vec::new(), Vec::new());
     for prompt in &prompts {
@@ -141,8 +141,7 @@ async fn embed(prompts: Vec<String>, store: &Store) -> anyhow::Result<(Vec<Embed
     if !missing.is_empty() {
         let tokenizer = ModelFile::SIGLIP_TOKENIZER.fetch().await?;
         let embedded =
-            tokio::task::spawn_blocking(move || TextTower::load(&weights, &tokenizer)?.embed(&missing))
-                .await??;
+            tokio::task::spawn_blocking(move || embed_phrases(&missing, &weights, &tokenizer)).await??;
         let vacant = prompts.iter().zip(&mut embeddings).filter(|(_, known)| known.is_none());
         for ((prompt, known), embedding) in vacant.zip(embedded) {
             store.add_phrase(weights_id, prompt, known.insert(embedding)).await?;

@@ -1,6 +1,6 @@
 //! All that touches tch: ResNet-18 and SigLIP 2, from their published weights, and SIFT with its SVM.
 //!
-//! [`Vision`] owns one image network on threads of its own. [`TextTower`] embeds phrases.
+//! [`Vision`] owns one image network on threads of its own. [`embed_phrases`] runs the text tower.
 
 mod bridge;
 mod device;
@@ -19,6 +19,7 @@ mod siglip;
 mod svm;
 mod text;
 mod threads;
+mod tokens;
 mod weights;
 mod worker;
 
@@ -33,7 +34,7 @@ pub use own_model::OwnModel;
 pub use picture::Picture;
 pub use sift::{Assignment, Codebook, Descriptor};
 pub use svm::{Distances, FeatureSet, Gram, Kernel, Machine, Sigmoid, Signature, Svm, Term};
-pub use text::TextTower;
+pub use text::{embed_phrases, logit_scale};
 pub use threads::side_by_side;
 pub use weights::Weights;
 pub use worker::Vision;

@@ -3,7 +3,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
 use memmap2::{Mmap, UncheckedAdvice};
-use safetensors::tensor::Metadata;
+use safetensors::tensor::{Metadata, TensorInfo};
 use safetensors::{Dtype, SafeTensors};
 use tch::{Device, Kind, Tensor};
 
@@ -13,8 +13,28 @@ use crate::VisionError;
 pub struct Weights(Source);
 
 enum Source {
-    Mapped { path: PathBuf, table: Metadata, map: &'static Mmap, data: &'static [u8] },
+    Mapped(Mapped),
     Seeded(i64),
+}
+
+struct Mapped {
+    path: PathBuf,
+    table: Metadata,
+    map: &'static Mmap,
+    data: &'static [u8],
+}
+
+impl Mapped {
+    fn bytes(&self, name: &str, shape: &[i64]) -> Result<&'static [u8], VisionError> {
+        let fits = |info: &&TensorInfo| {
+            info.dtype == Dtype::F32 && info.shape.iter().map(|size| *size as i64).eq(shape.iter().copied())
+        };
+        let info = self.table.info(name).filter(fits).ok_or_else(|| VisionError::DamagedModel {
+            path: self.path.clone(),
+            reason: format!("no fp32 {name} of shape {shape:?}"),
+        })?;
+        Ok(&self.data[info.data_offsets.0..info.data_offsets.1])
+    }
 }
 
 impl Weights {
@@ -29,12 +49,8 @@ impl Weights {
         let map: &'static Mmap =
             Box::leak(Box::new(unsafe { Mmap::map(&file) }.map_err(|error| damaged(&error))?));
         let (header_length, table) = SafeTensors::read_metadata(map).map_err(|error| damaged(&error))?;
-        Ok(Self(Source::Mapped {
-            path: path.to_owned(),
-            table,
-            map,
-            data: &map[size_of::<u64>() + header_length..],
-        }))
+        let data = &map[size_of::<u64>() + header_length..];
+        Ok(Self(Source::Mapped(Mapped { path: path.to_owned(), table, map, data })))
     }
 
     /// Random parameters of a sane size, to compare devices where the real ones cannot be had.
@@ -44,26 +60,25 @@ impl Weights {
 
     /// Gives back the memory of what has been read and converted. What is still in use is read again.
     pub(crate) fn release(&self) {
-        if let Source::Mapped { map, .. } = self.0 {
+        if let Source::Mapped(Mapped { map, .. }) = self.0 {
             // SAFETY: the map is of a file that does not change, so its pages come back the same.
             unsafe { map.unchecked_advise(UncheckedAdvice::DontNeed) }.ok();
+        }
+    }
+
+    /// A parameter that is one number. It needs no libtorch.
+    pub(crate) fn number(&self, name: &str) -> Result<f32, VisionError> {
+        match &self.0 {
+            Source::Mapped(file) => Ok(f32::from_le_bytes(file.bytes(name, &[1])?.as_chunks().0[0])),
+            Source::Seeded(_) => Ok(1.0),
         }
     }
 
     /// In fp32 on the CPU. It must not be written to.
     pub(crate) fn get(&self, name: &str, shape: &[i64]) -> Result<Tensor, VisionError> {
         match &self.0 {
-            Source::Mapped { path, table, data, .. } => {
-                let bytes = (table.info(name))
-                    .filter(|info| {
-                        info.dtype == Dtype::F32
-                            && info.shape.iter().map(|size| *size as i64).eq(shape.iter().copied())
-                    })
-                    .map(|info| &data[info.data_offsets.0..info.data_offsets.1])
-                    .ok_or_else(|| VisionError::DamagedModel {
-                        path: path.clone(),
-                        reason: format!("no fp32 {name} of shape {shape:?}"),
-                    })?;
+            Source::Mapped(file) => {
+                let bytes = file.bytes(name, shape)?;
                 if !bytes.as_ptr().cast::<f32>().is_aligned() {
                     return Ok(Tensor::from_data_size(bytes, shape, Kind::Float));
                 }

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use framesift_tests::skip;
 use framesift_vision::{
-    Backend, DeviceChoice, Embedding, ImageNetwork, ModelFile, Network, Picture, TextTower, Vision,
-    VisionError, Weights,
+    Backend, DeviceChoice, Embedding, ImageNetwork, ModelFile, Network, Picture, Vision, VisionError,
+    Weights, embed_phrases,
 };
 use image::RgbImage;
 
@@ -90,13 +90,13 @@ async fn siglip_phrases_match_pytorch_in_any_letter_case() {
         return;
     }
     let tokenizer = ModelFile::SIGLIP_TOKENIZER.fetch().await.unwrap();
-    let tower = TextTower::load(&published(ModelFile::SIGLIP_WEIGHTS).await, &tokenizer).unwrap();
-    for (phrase, theirs) in reference().phrases {
-        for ours in tower.embed(&[phrase.replace("foto", "FOTO"), phrase]).unwrap() {
-            assert_close(&ours, theirs.clone(), 0.999);
-        }
+    let (weights, theirs) = (published(ModelFile::SIGLIP_WEIGHTS).await, reference().phrases);
+    let embed = |phrases: &[String]| embed_phrases(phrases, &weights, &tokenizer);
+    let phrases = theirs.keys().map(|phrase| phrase.replace("foto", "FOTO")).chain(theirs.keys().cloned());
+    for (ours, theirs) in embed(&Vec::from_iter(phrases)).unwrap().iter().zip(theirs.values().cycle()) {
+        assert_close(ours, theirs.clone(), 0.999);
     }
-    assert!(matches!(tower.embed(&["car ".repeat(70)]), Err(VisionError::PhraseTooLong(_))));
+    assert!(matches!(embed(&["car ".repeat(70)]), Err(VisionError::PhraseTooLong(_))));
 }
 
 #[test]
