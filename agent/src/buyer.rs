@@ -150,7 +150,7 @@ impl<'a, S> Buyer<'a, S> {
         request: Request,
         leeway: FrameCount,
     ) -> anyhow::Result<Result<Fetched, Sight>> {
-        if self.records.borrow()[request.video].lost {
+        if self.has_lost(request.video) {
             return Ok(Err(Sight::VideoLost));
         }
         let bought = match self.buy(request, leeway).await {
@@ -160,6 +160,10 @@ impl<'a, S> Buyer<'a, S> {
         let stored = self.store.add_frame(&self.videos[request.video], &bought).await?;
         let held = Held { frame: bought.frame, key: bought.key, view: request.view, stored };
         Ok(Ok(Fetched { held, price: self.on_purchase(request, &bought), picture: bought.picture }))
+    }
+
+    pub fn has_lost(&self, video: usize) -> bool {
+        self.records.borrow()[video].lost
     }
 
     /// How many looks fill the link.

@@ -15,7 +15,7 @@ use tokio_util::sync::CancellationToken;
 use crate::buyer::{Buyer, Receipts, Seen};
 use crate::fleet::{Fleet, Share};
 use crate::footage::{Video, Window};
-use crate::link::{Account, Journal};
+use crate::link::Account;
 use crate::scorer::{Loading, Question};
 use crate::search::{self, Stopped};
 use crate::site::{Skipped, Unreached};
@@ -35,7 +35,6 @@ pub struct Expedition<'a> {
     pub strategy: &'a Strategy,
     pub scorer: Loading,
     pub store: &'a Store,
-    pub journal: Option<&'a Journal>,
     /// Told whenever a site's belief may have changed.
     pub onlooker: &'a dyn Fn(Standing),
     pub deadline: Option<Instant>,
@@ -140,16 +139,7 @@ impl Expedition<'_> {
 
     async fn take_stock(&self, at: usize) -> anyhow::Result<Stock> {
         let taking = Stock::take(&self.fleet.sites[at], self.sources, self.window);
-        let mut stock =
-            self.halt.run_until_cancelled(taking).await.unwrap_or_else(|| Ok(Stock::too_late()))?;
-        match (&stock.listed.failure, self.journal) {
-            (None, Some(journal)) => journal.set_listing(at, &stock.summary()),
-            (Some(Unlisted::Spent), Some(journal)) => {
-                stock = Stock::recalled(&journal.listings[at], &self.fleet.sites[at], self.window)
-                    .unwrap_or(stock);
-            }
-            _ => {}
-        }
+        let stock = self.halt.run_until_cancelled(taking).await.unwrap_or_else(|| Ok(Stock::too_late()))?;
         self.fleet.on_listed(at, &stock.videos);
         Ok(stock)
     }

@@ -73,6 +73,11 @@ impl Fleet {
         self.declare(site, |claim| claim.footage = Some((videos.iter().map(Video::frames).sum(), length)));
     }
 
+    /// From now on it keeps no dead site from being given up.
+    pub fn on_idle(&self, site: usize) {
+        self.waiting[site].set(true);
+    }
+
     pub fn on_done(&self, site: usize) {
         let frames = self.sites[site].link.charged().frames;
         self.declare(site, |claim| *claim = Claim { frames, stage: Stage::Done, ..*claim });

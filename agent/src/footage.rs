@@ -136,6 +136,12 @@ impl Video {
         self.info.instant(self.timeline.start_of(FrameIndex(0)))..self.info.instant(self.timeline.end())
     }
 
+    /// The same for some of its frames, of which there is at least one.
+    pub fn instants(&self, frames: &Range<FrameIndex>) -> Range<Millis> {
+        let end = self.timeline.end_of(FrameIndex(frames.end.0 - 1));
+        self.info.instant(self.timeline.start_of(frames.start))..self.info.instant(end)
+    }
+
     /// The mean time from one frame to the next, gaps left out.
     pub fn interval(&self) -> Seconds {
         Seconds(self.timeline.recorded().0 / self.frames().0 as f64)

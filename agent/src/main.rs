@@ -1,5 +1,6 @@
 //! The agent: it decides which frames to buy from a server, scores them, and reports what it found.
 
+mod allowance;
 mod budget;
 mod buyer;
 mod clip;

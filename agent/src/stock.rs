@@ -30,8 +30,22 @@ pub struct Stock {
 }
 
 impl Stock {
-    /// It spends on the listing and on timelines.
+    /// It spends on the listing and on timelines. A resumed command with too little left for that takes the last.
     pub async fn take(site: &Arc<Site>, sources: &Sources, window: Window) -> anyhow::Result<Self> {
+        let stock = Self::list(site, sources, window).await?;
+        Ok(match (&stock.listed.failure, site.link.meter().journal()) {
+            (None, Some((journal, at))) => {
+                journal.set_listing(at, &stock.summary());
+                stock
+            }
+            (Some(Unlisted::Spent), Some((journal, at))) => {
+                Self::recalled(&journal.listings[at], site, window).unwrap_or(stock)
+            }
+            _ => stock,
+        })
+    }
+
+    async fn list(site: &Arc<Site>, sources: &Sources, window: Window) -> anyhow::Result<Self> {
         let mut stock = Self { listed: sources.list(site).await?, ..Self::default() };
         for info in &stock.listed.listing.videos {
             let part = window.of(info)?;
@@ -56,12 +70,12 @@ impl Stock {
     }
 
     /// All that `recalled` needs.
-    pub fn summary(&self) -> serde_json::Value {
+    fn summary(&self) -> serde_json::Value {
         let videos = self.videos.iter().map(|video| (&video.info, &video.timeline, video.first_frame));
         serde_json::json!([videos.collect::<Vec<_>>(), self.listed.listing.skipped, self.lost])
     }
 
-    pub fn recalled(summary: &serde_json::Value, site: &Arc<Site>, window: Window) -> Option<Self> {
+    fn recalled(summary: &serde_json::Value, site: &Arc<Site>, window: Window) -> Option<Self> {
         let (videos, skipped, lost): (Vec<(VideoInfo, _, _)>, _, _) =
             serde::Deserialize::deserialize(summary).ok()?;
         let video = |(info, timeline, first_frame): (VideoInfo, _, _)| {

@@ -1,6 +1,5 @@
 //! Buys change tracks, coarse to fine, for a share of the budget. What the store holds is not bought again.
 
-use std::cell::Cell;
 use std::ops::Range;
 
 use framesift_belief::Detail;
@@ -9,6 +8,7 @@ use framesift_proto::{ByteCount, Limit, Millis, Track};
 use futures_util::{StreamExt, TryStreamExt, stream};
 use tokio::time::{Instant, timeout_at};
 
+use crate::allowance::Allowance;
 use crate::footage::Video;
 use crate::link::{LARGEST_PAGE, LinkError};
 use crate::store::Store;
@@ -25,7 +25,7 @@ const AT_ONCE: usize = 8;
 
 pub struct Shopper<'a> {
     store: &'a Store,
-    left: Cell<ByteCount>,
+    allowance: Allowance,
     /// The server is not waited for after this. Without it, it is not asked to make what it lacks.
     patience: Option<Instant>,
     /// Nor is anything else after this.
@@ -37,13 +37,18 @@ impl<'a> Shopper<'a> {
         let of_frames = limit.frames.map(|frames| frames.0.saturating_mul(Detail::Standard.usual_cost().0));
         let bytes = of_frames.into_iter().chain(limit.bytes.map(|bytes| bytes.0)).min().unwrap_or(u64::MAX);
         let least = if bytes > 0 { LEAST + Detail::OVERHEAD } else { ByteCount(0) };
-        Self { store, left: Cell::new(ByteCount(bytes / SHARE_DIVISOR).max(least)), patience, cutoff }
+        Self {
+            store,
+            allowance: Allowance::new(ByteCount(bytes / SHARE_DIVISOR).max(least)),
+            patience,
+            cutoff,
+        }
     }
 
     /// One for each video, of the part that is searched. What could not be had is untracked in it.
     pub async fn tracks(&self, videos: &[Video]) -> anyhow::Result<Vec<Track>> {
         let length = |video: &Video| video.timeline.recorded().0;
-        let (all, allowed): (f64, _) = (videos.iter().map(length).sum(), self.left.get());
+        let (all, allowed): (f64, _) = (videos.iter().map(length).sum(), self.allowance.left());
         let mut longest_first: Vec<_> = videos.iter().enumerate().collect();
         longest_first.sort_by(|one, other| length(other.1).total_cmp(&length(one.1)));
 
@@ -61,8 +66,8 @@ impl<'a> Shopper<'a> {
 
         let mut searched = Vec::new();
         for (video, (_, mut track)) in videos.iter().zip(tracks) {
-            while let Some(window) = worth_refining(&track.during(&video.extent()), self.left.get()) {
-                let (before, max_bytes) = (busy_bytes(&track), self.left.get());
+            while let Some(window) = worth_refining(&track.during(&video.extent()), self.allowance.left()) {
+                let (before, max_bytes) = (busy_bytes(&track), self.allowance.left());
                 self.buy(video, &mut track, window, max_bytes).await?;
                 if busy_bytes(&track) >= before {
                     break;
@@ -80,11 +85,10 @@ impl<'a> Shopper<'a> {
         window: Range<Millis>,
         max_bytes: ByteCount,
     ) -> anyhow::Result<()> {
-        let max_bytes = max_bytes.min(self.left.get().saturating_sub(Detail::OVERHEAD));
-        if max_bytes < LEAST || self.cutoff.is_some_and(|cutoff| Instant::now() >= cutoff) {
+        let is_in_time = self.cutoff.is_none_or(|cutoff| Instant::now() < cutoff);
+        let Some(max_bytes) = self.allowance.reserve(max_bytes, LEAST).filter(|_| is_in_time) else {
             return Ok(());
-        }
-        self.left.update(|left| left.saturating_sub(max_bytes + Detail::OVERHEAD));
+        };
         let asking = video.site.link.track(&video.info, &window, max_bytes, self.patience);
         let answer = match self.cutoff {
             Some(cutoff) => timeout_at(cutoff, asking).await.unwrap_or(Err(LinkError::Spent)),
@@ -92,9 +96,7 @@ impl<'a> Shopper<'a> {
         };
         match answer {
             Ok(bought) => {
-                self.left.update(|left| {
-                    left + max_bytes.saturating_sub(ByteCount::of(&bought.to_lean(window.start)))
-                });
+                self.allowance.settle(max_bytes, &bought.to_lean(window.start));
                 *track = track.updated(&window, &bought);
                 self.store.set_track(video, track).await?;
             }

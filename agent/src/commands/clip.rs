@@ -94,12 +94,14 @@ pub async fn run(arguments: Arguments) -> anyhow::Result<Exit> {
         None => quote_both(site, video, range).await,
     };
     let account = site.link.close(std::future::pending::<()>()).await;
-    let ((text, mut report), bytes) = (outcome?, meter.bill().total());
+    let ((text, mut report), bytes, lost) = (outcome?, meter.bill().total(), meter.bill().unconfirmed);
     report["video"] = json!(video.name);
-    report["spent"] = json!({ "bytes": bytes, "ledger": account.map(|account| account.budget) });
+    let ledger = account.map(|account| account.budget);
+    report["spent"] = json!({ "bytes": bytes, "unconfirmed_bytes": lost, "ledger": ledger });
     report::print(&match arguments.format {
         Format::Table if site.is_local() => format!("{text}\n"),
-        Format::Table => format!("{text}\nSpent {bytes}.\n"),
+        Format::Table if lost.0 == 0 => format!("{text}\nSpent {bytes}.\n"),
+        Format::Table => format!("{text}\nSpent {bytes}. That includes {lost} for replies that were lost.\n"),
         Format::Json => report::json(&report)?,
     })?;
     Ok(Exit::Success)

@@ -13,6 +13,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::rank::Method;
 use super::{Exit, Format, LabelArguments};
+use crate::fleet::Fleet;
 use crate::footage::Window;
 use crate::labels::{self, Truth, trec};
 use crate::ranking::{Ranker, Ranking};
@@ -111,9 +112,10 @@ pub async fn of_footage(
         (Vec::new(), String::new(), counter("Ranking", concepts.len() as u64));
     for concept in concepts {
         let query = method.query(Some(text.unwrap_or(&concept)), Vec::new())?;
-        let ranking = method
-            .rank(&ranker, &query, (sources, Window::default()), budget.unwrap_or_default(), &halt)
-            .await?;
+        let budget = budget.unwrap_or_default();
+        let (sites, meter) = sources.open(budget.bytes()).await?;
+        let fleet = Fleet::new(sites, meter, budget);
+        let ranking = method.rank(&ranker, &query, (sources, Window::default()), &fleet, &halt).await?;
         if let Some(lost) = ranking.unreached.first() {
             bail!("{lost}");
         }

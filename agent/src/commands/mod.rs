@@ -7,6 +7,7 @@ mod rank;
 mod search;
 mod site;
 mod speed;
+mod spending;
 mod train;
 mod ui;
 

@@ -5,8 +5,8 @@ use framesift_retrieval::{Channel, LIST_LENGTH, Pool};
 use framesift_vision::{Backend, DeviceChoice};
 use tokio_util::sync::CancellationToken;
 
+use super::spending::Spending;
 use super::{Exit, cancel_at_signals};
-use crate::budget::Budget;
 use crate::fleet::Fleet;
 use crate::footage::Window;
 use crate::ranking::{Example, Query, Ranker, Ranking, Terms};
@@ -30,10 +30,8 @@ pub struct Arguments {
     /// A picture of it, or a shot as VIDEO@TIME. It can be repeated
     #[arg(long, value_name = "IMAGE", group = "question")]
     like: Vec<PathBuf>,
-    /// The most to spend on all sources together: 2%, 300frames, 5MB or 90s [default: as for search, with no
-    /// further frames of a shot past 4% of a download]
-    #[arg(long, allow_hyphen_values = true)]
-    budget: Option<Budget>,
+    #[command(flatten)]
+    spending: Spending,
     #[command(flatten)]
     method: Method,
     /// How many shots to print [default: 20 in a table, and otherwise 1000]
@@ -73,17 +71,14 @@ impl Method {
         })
     }
 
-    /// With links and a budget of its own.
     pub async fn rank(
         &self,
         ranker: &Ranker,
         query: &Query,
         (sources, window): (&Sources, Window),
-        budget: Budget,
+        fleet: &Fleet,
         halt: &CancellationToken,
     ) -> anyhow::Result<Ranking> {
-        let (sites, meter) = sources.open(budget.bytes()).await?;
-        let fleet = &Fleet::new(sites, meter, budget);
         ranker.rank(query, &Terms { fleet, sources, window, wait: self.wait, halt }).await
     }
 }
@@ -100,15 +95,21 @@ fn example(given: &Path) -> anyhow::Result<Example> {
 }
 
 pub async fn run(arguments: Arguments) -> anyhow::Result<Exit> {
-    let Arguments { sources, window, text, like, budget, method, top, format, id, device } = arguments;
+    let Arguments { sources, window, text, like, spending, method, top, format, id, device } = arguments;
     let query =
         method.query(text.as_deref(), like.iter().map(|given| example(given)).collect::<Result<_, _>>()?)?;
     let store = Store::open(&crate::home::folder()?).await?;
     let (ranker, halt) = (Ranker::new(&store, Backend::choose(device)?).await?, CancellationToken::new());
-    let mut ranking = tokio::select! {
-        ranking = method.rank(&ranker, &query, (&sources, window), budget.unwrap_or_default(), &halt) => ranking?,
-        Err(error) = cancel_at_signals([&halt], || tracing::info!("Interrupted: ranking what has been seen.")) => return Err(error.into()),
+    let run = spending.begin(&sources, (&query.topic, like, window, query.trust, query.pool)).await?;
+    let on_signal = || tracing::info!("Interrupted: ranking what has been seen.");
+    let outcome = tokio::select! {
+        ranking = method.rank(&ranker, &query, (&sources, window), &run.fleet, &halt) => ranking,
+        Err(error) = cancel_at_signals([&halt], on_signal) => Err(error.into()),
     };
+    let is_whole = !halt.is_cancelled() && run.fleet.sites.iter().all(|site| site.link.trouble().is_none());
+    run.end(outcome.is_ok().then_some(is_whole));
+    let mut ranking = outcome?;
+    ranking.spent.earlier_bytes = run.earlier;
 
     let rows = if format == shots::Format::Table { TABLE_ROWS } else { LIST_LENGTH };
     ranking.shots.truncate(top.map_or(rows, usize::from));

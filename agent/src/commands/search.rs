@@ -3,23 +3,19 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::ensure;
-use framesift_proto::{Cost, Size};
+use framesift_proto::Size;
 use framesift_vision::{Backend, DeviceChoice, Network};
-
 use tokio_util::sync::CancellationToken;
 
+use super::spending::Spending;
 use super::{Exit, cancel_at_signals};
-use crate::budget::Budget;
 use crate::expedition::{Expedition, Findings};
-use crate::fleet::Fleet;
 use crate::footage::{Video, Window};
 use crate::labels::Truth;
-use crate::link::{Journal, Meter};
 use crate::report::plot::{self, MAX_PLOTTED_VIDEOS};
 use crate::report::{self, Exhibit, Format, Progress, Report, html};
 use crate::scorer::{Question, Scorer};
 use crate::search::Stopped;
-use crate::site::Origin;
 use crate::sources::Sources;
 use crate::store::Store;
 use crate::strategy::Strategy;
@@ -49,13 +45,8 @@ pub struct Arguments {
     /// The network that compares pictures for --like [default: siglip]
     #[arg(long, conflicts_with_all = ["text", "concept", "model"])]
     features: Option<Network>,
-    /// The most to spend on all sources together: 2%, 300frames, 5MB or 90s [default: 10% of the frames, at
-    /// least 30 and at most 2 MB]
-    #[arg(long, allow_hyphen_values = true)]
-    budget: Option<Budget>,
-    /// Start with a whole budget, though the same search was left unfinished
-    #[arg(long)]
-    fresh: bool,
+    #[command(flatten)]
+    spending: Spending,
     #[command(flatten)]
     strategy: Strategy,
     #[arg(long, value_enum, default_value_t)]
@@ -84,56 +75,37 @@ impl Arguments {
         }
     }
 
-    /// `None` under a deadline, where there is no spending to carry over.
-    fn journal(&self, question: &Question, origins: &[Origin]) -> anyhow::Result<Option<Arc<Journal>>> {
-        if let Some(Budget::Time(_)) = self.budget {
-            return Ok(None);
-        }
-        let (sources, strategy) = (self.sources.identity(origins), self.strategy.identity());
-        let search = format!("{:?}", (sources, question.name(), self.window, self.budget, strategy));
-        Ok(Some(Arc::new(Journal::open(&crate::home::folder()?, &search, origins.len(), self.fresh)?)))
-    }
-
     fn truth(&self, question: &Question, videos: &[Video]) -> anyhow::Result<Option<Truth>> {
         self.labels.as_ref().map(|path| Truth::read(path, question.name(), &[], videos)).transpose()
     }
 }
 
 pub async fn run(mut arguments: Arguments) -> anyhow::Result<Exit> {
-    let budget = arguments.budget.unwrap_or_default();
-    let (deadline, backend) = (budget.deadline(), Backend::choose(arguments.device)?);
+    let (deadline, backend) = (arguments.spending.budget().deadline(), Backend::choose(arguments.device)?);
     let question = Arc::new(arguments.question(backend).await?);
     arguments.window.standard = if let Question::Model { size, .. } = *question { Some(size) } else { None };
     arguments.strategy.check()?;
     arguments.plot.as_deref().map(plot::check_path).transpose()?;
     arguments.report.as_deref().map(|path| report::check_path(path, "--report", "html")).transpose()?;
-    let (origins, store) = (arguments.sources.origins()?, Store::open(&crate::home::folder()?).await?);
+    // A mistyped source is told before any weights are downloaded.
+    arguments.sources.origins()?;
+    let store = Store::open(&crate::home::folder()?).await?;
     let scorer = Scorer::load(question.clone(), backend, store.clone()).await?;
-    let journal = arguments.journal(&question, &origins)?;
-    let meter = Meter::new(budget.bytes(), origins.len(), journal.clone());
-    let fleet = Fleet::new(arguments.sources.sites(origins, &meter).await?, meter, budget);
-    let Cost { frames, bytes: earlier } = fleet.spent();
-    if earlier.0 > 0 {
-        tracing::info!(
-            "Resuming this search, which has spent up to {frames} and {earlier} of its budget; --fresh starts anew."
-        );
-    } else if budget == Budget::Default {
-        tracing::info!("No --budget given: using {budget}.");
-    }
+    let job = (question.name(), arguments.window, arguments.strategy.identity());
+    let run = arguments.spending.begin(&arguments.sources, job).await?;
 
     let label = question
         .network()
         .map_or_else(|| question.name().to_owned(), |network| format!("{network} on {backend}"));
-    let progress = Progress::new(label, deadline, &fleet);
+    let progress = Progress::new(label, deadline, &run.fleet);
     let expedition = Expedition {
-        fleet: &fleet,
+        fleet: &run.fleet,
         sources: &arguments.sources,
         window: arguments.window,
         question: &question,
         strategy: &arguments.strategy,
         scorer,
         store: &store,
-        journal: journal.as_deref(),
         onlooker: &|standing| progress.show(standing),
         deadline,
         halt: CancellationToken::new(),
@@ -149,27 +121,24 @@ pub async fn run(mut arguments: Arguments) -> anyhow::Result<Exit> {
     };
     let is_interrupted = Cell::new(false);
     let findings = tokio::select! {
-            findings = expedition.run(arguments.plot.is_some().then_some(can_be_plotted)) => findings,
-            // A second signal cuts the closing short.
-    Err(error) = cancel_at_signals([&expedition.halt, &expedition.impatience], || is_interrupted.set(true)) => Err(error.into()),
-        };
+        findings = expedition.run(arguments.plot.is_some().then_some(can_be_plotted)) => findings,
+        // A second signal cuts the closing short.
+        Err(error) = cancel_at_signals([&expedition.halt, &expedition.impatience], || is_interrupted.set(true)) => {
+            Err(error.into())
+        }
+    };
     drop(expedition);
     drop(progress);
 
     let outcome = async {
         let findings = findings?;
         let stopped = if is_interrupted.get() { Stopped::Interrupted } else { findings.stopped() };
-        let mut report = Report::new(&question, &arguments.strategy, &fleet, &findings, stopped)?;
-        report.spent.earlier_bytes = earlier;
+        let mut report = Report::new(&question, &arguments.strategy, &run.fleet, &findings, stopped)?;
+        report.spent.earlier_bytes = run.earlier;
         anyhow::Ok((stopped, conclude(&arguments, &question, &report, &findings, &store).await?))
     }
     .await;
-    let is_over = match &outcome {
-        Ok((stopped, _)) => matches!(stopped, Stopped::Budget | Stopped::Settled),
-        // A mistyped option or token has not begun anything.
-        Err(_) => earlier.0 == 0 && fleet.spent().frames.0 == 0,
-    };
-    journal.iter().filter(|_| is_over).for_each(|journal| journal.end());
+    run.end(outcome.as_ref().ok().map(|(stopped, _)| matches!(stopped, Stopped::Budget | Stopped::Settled)));
     let (_, exit) = outcome?;
     // The result stands, and a full disk may be why there is no room to trim.
     store.trim().await.unwrap_or_else(|error| tracing::warn!("{error}"));

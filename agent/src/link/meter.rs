@@ -139,6 +139,11 @@ impl Meter {
         self.shared.journal.as_ref()?.accounts[self.link].clone()
     }
 
+    /// The journal, with this link's place in it.
+    pub fn journal(&self) -> Option<(&Journal, usize)> {
+        Some((self.shared.journal.as_deref()?, self.link))
+    }
+
     pub fn record(&self, account: &Account) {
         self.shared.journal.iter().for_each(|journal| journal.set_account(self.link, account));
     }

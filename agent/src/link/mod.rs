@@ -105,6 +105,10 @@ impl Link {
         }
     }
 
+    pub fn meter(&self) -> &Meter {
+        &self.transport.meter
+    }
+
     /// All pages, as one.
     pub async fn list(&self) -> Result<Listing, LinkError> {
         let mut all = Listing::default();

@@ -1,13 +1,11 @@
 //! Buys the lists of shots, for a share of the budget. What the store holds is not bought again.
 
-use std::cell::Cell;
-
-use framesift_belief::Detail;
 use framesift_proto::{ByteCount, Seconds, Shots};
 use futures_util::future::try_join_all;
 use futures_util::{StreamExt, TryStreamExt, stream};
 
 use super::{Archive, Patience, Terms};
+use crate::allowance::Allowance;
 use crate::footage::Video;
 use crate::report::duration;
 use crate::store::Store;
@@ -16,7 +14,7 @@ use crate::store::Store;
 const SHARE_DIVISOR: u64 = 4;
 /// A page is asked to fit this much for each second of footage, within these bounds. A shot takes about 4 bytes.
 const BYTES_A_SECOND: f64 = 2.0;
-const PAGE: [f64; 2] = [200.0, 16_000.0];
+const PAGE: [ByteCount; 2] = [ByteCount(200), ByteCount(16_000)];
 const AT_ONCE: usize = 8;
 
 /// One list for each video, of the part that is ranked. What could not be had is untracked in it.
@@ -27,7 +25,9 @@ pub async fn shots(
     patience: Patience,
 ) -> anyhow::Result<Vec<Shots>> {
     let mut all = store.shots(&archive.videos).await?;
-    let left = Cell::new(terms.fleet.limit().bytes.map_or(u64::MAX, |bytes| bytes.0 / SHARE_DIVISOR));
+    let allowance = Allowance::new(ByteCount(
+        terms.fleet.limit().bytes.map_or(u64::MAX, |bytes| bytes.0 / SHARE_DIVISOR),
+    ));
     let mut rest = all.as_mut_slice();
     let of_sites = archive.of_site.iter().map(|own| {
         let held = rest.split_off_mut(..own.len()).unwrap_or_default();
@@ -35,8 +35,8 @@ pub async fn shots(
         longest_first
             .sort_by(|one, other| other.0.timeline.recorded().0.total_cmp(&one.0.timeline.recorded().0));
         let at_once = longest_first.first().map_or(1, |(video, _)| video.site.link.at_once().min(AT_ONCE));
-        let each =
-            stream::iter(longest_first).map(|(video, held)| complete(video, held, store, &left, patience));
+        let each = stream::iter(longest_first)
+            .map(|(video, held)| complete(video, held, store, &allowance, patience));
         each.buffer_unordered(at_once).try_collect::<()>()
     });
     terms.halt.run_until_cancelled(try_join_all(of_sites)).await.transpose()?;
@@ -60,23 +60,19 @@ async fn complete(
     video: &Video,
     held: &mut Shots,
     store: &Store,
-    left: &Cell<u64>,
+    allowance: &Allowance,
     patience: Patience,
 ) -> anyhow::Result<()> {
     let mut gaps = held.during(&video.extent()).untracked;
     while let Some(gap) = gaps.pop() {
-        let page = (BYTES_A_SECOND * (gap.end - gap.start).seconds().0).clamp(PAGE[0], PAGE[1]) as u64;
-        let page = page.min(left.get().saturating_sub(Detail::OVERHEAD.0));
-        if page < PAGE[0] as u64 {
-            break;
-        }
-        left.update(|left| left - page - Detail::OVERHEAD.0);
+        let wanted = ByteCount((BYTES_A_SECOND * (gap.end - gap.start).seconds().0) as u64);
+        let Some(page) = allowance.reserve(wanted.clamp(PAGE[0], PAGE[1]), PAGE[0]) else { break };
         let until = patience.may_read(video).then_some(patience.until);
         // The ranking can do without, and will meet and report the same failure if it lasts.
-        let Ok(bought) = video.site.link.shots(&video.info, &gap, ByteCount(page), until).await else {
+        let Ok(bought) = video.site.link.shots(&video.info, &gap, page, until).await else {
             break;
         };
-        left.update(|left| left + page.saturating_sub(bought.to_lean().len() as u64));
+        allowance.settle(page, &bought.to_lean());
         gaps.extend(
             bought.next_ms.filter(|next| *next > gap.start && *next < gap.end).map(|next| next..gap.end),
         );

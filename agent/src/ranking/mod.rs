@@ -16,7 +16,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context, bail};
-use framesift_proto::{FrameCount, FrameIndex, Seconds};
+use framesift_proto::{FrameCount, FrameIndex};
 use framesift_retrieval::{Board, Brief, Channel, Order, Pool, Topic, WordNet};
 use framesift_vision::{Backend, Picture};
 use futures_util::future::{join_all, try_join_all};
@@ -74,7 +74,6 @@ pub struct Terms<'a> {
 pub struct Ranked {
     pub video: usize,
     pub frames: Range<FrameIndex>,
-    pub during: Range<Seconds>,
     /// 1 for a shot that leads every channel.
     pub score: f64,
     pub best: Option<(FrameIndex, Stored)>,
@@ -144,10 +143,10 @@ impl Ranker {
         };
         let terms = Terms { halt: &halt, ..*terms };
         tokio::select! {
-                    ranking = self.rank_until(query, &terms, deadline) => ranking,
-                    never = halting => never,
-        never = terms.fleet.watch(terms.sources.patience.is_some()) => match never {},
-                }
+            ranking = self.rank_until(query, &terms, deadline) => ranking,
+            never = halting => never,
+            never = terms.fleet.watch(terms.sources.patience.is_some()) => match never {},
+        }
     }
 
     async fn rank_until(
@@ -212,10 +211,9 @@ impl Ranker {
         }
         let ranked = order.fused.iter().map(|&(shot, score)| {
             let (video, frames) = reel.shot(shot);
-            let timeline = &videos[video].timeline;
-            let during = timeline.start_of(frames.start)..timeline.end_of(FrameIndex(frames.end.0 - 1));
+
             let (best, said) = (board.best_picture(shot, &order.trust), said.remove(&shot));
-            Ranked { video, frames, during, score: score.into(), best, said }
+            Ranked { video, frames, score: score.into(), best, said }
         });
         let accounts = fleet.sites.iter().map(AsRef::as_ref).zip(&accounts);
         Ok(Ranking {
@@ -245,8 +243,8 @@ impl Archive {
         let take = async |(at, site)| {
             let stock = Stock::take(site, sources, *window).await?;
             fleet.on_listed(at, &stock.videos);
-            // So that a dead site is given up once only it is waited for.
-            fleet.on_done(at);
+            // Every round of a ranking waits for all sites.
+            fleet.on_idle(at);
             anyhow::Ok(stock)
         };
         let stocks = try_join_all(fleet.sites.iter().enumerate().map(take)).await?;

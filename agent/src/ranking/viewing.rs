@@ -38,7 +38,8 @@ pub struct Viewing<'a> {
     board: Board<Picture>,
     view: View,
     reused: u64,
-    is_lost: Vec<bool>,
+    /// What further frames of shots may bring the cost up to.
+    ceiling: Option<ByteCount>,
 }
 
 impl<'a> Viewing<'a> {
@@ -53,8 +54,11 @@ impl<'a> Viewing<'a> {
         let buyers = fleet.sites.iter().zip(&archive.of_site).map(|(site, own)| {
             Buyer::new(fleet, site, &archive.videos[own.clone()], (), store, Terms::sole(fleet.limit()))
         });
-        let (view, is_lost) = (View { detail, ..View::default() }, vec![false; archive.videos.len()]);
-        Self { fleet, archive, reel, store, buyers: buyers.collect(), board, view, reused: 0, is_lost }
+        let download: ByteCount = archive.videos.iter().map(|video| video.download()).sum();
+        let ceiling = ByteCount((DEFAULT_CEILING.0 * download.0 as f64) as u64);
+        let (view, ceiling) =
+            (View { detail, ..View::default() }, (fleet.budget == Budget::Default).then_some(ceiling));
+        Self { fleet, archive, reel, store, buyers: buyers.collect(), board, view, reused: 0, ceiling }
     }
 
     pub async fn example(&self, example: &Example, embedder: &Embedder) -> anyhow::Result<Embedding> {
@@ -104,7 +108,10 @@ impl<'a> Viewing<'a> {
         let (mut is_refining, mut is_spent) = (false, false);
         while !is_spent {
             let mut wanted = self.board.unseen(|shot| self.reel.spread(shot));
-            wanted.retain(|shot| !self.is_lost[self.reel.shot(*shot).0]);
+            wanted.retain(|shot| {
+                let (site, request) = self.request(self.reel.shot(*shot).0, FrameIndex(0));
+                !self.buyers[site].has_lost(request.video)
+            });
             is_refining |= wanted.is_empty();
             if wanted.is_empty() {
                 wanted = self.board.in_doubt(&self.board.order());
@@ -129,11 +136,8 @@ impl<'a> Viewing<'a> {
         let (spent, limit, usual) = (self.fleet.spent(), self.fleet.limit(), self.view.detail.usual_cost());
         let each = (spent.bytes.0 / spent.frames.0.max(1)).clamp(usual.0, 3 * usual.0);
         let by_bytes = limit.bytes.map(|limit| (limit.saturating_sub(spent.bytes).0 / each / 2).max(1));
-        let by_ceiling = (is_refining && self.fleet.budget == Budget::Default).then(|| {
-            let download: ByteCount = self.archive.videos.iter().map(|video| video.download()).sum();
-            let ceiling = (DEFAULT_CEILING.0 * download.0 as f64) as u64;
-            ceiling.saturating_sub(spent.bytes.0 + self.reused * usual.0) / each / 2
-        });
+        let by_ceiling = (self.ceiling.filter(|_| is_refining))
+            .map(|ceiling| ceiling.0.saturating_sub(spent.bytes.0 + self.reused * usual.0) / each / 2);
         let by_frames = limit.frames.map(|limit| limit.saturating_sub(spent.frames).0);
         [by_bytes, by_ceiling, by_frames].into_iter().flatten().fold(u64::MAX, u64::min) as usize
     }
@@ -154,7 +158,7 @@ impl<'a> Viewing<'a> {
             let (site, request) = self.request(video, frame_at(&frames, place));
             orders[site].push((video, request, FrameCount((NEAR_SHARE * length(&frames)) as u64)));
         }
-        let Self { buyers, board, is_lost, reel, archive, .. } = self;
+        let Self { buyers, board, reel, archive, .. } = self;
         let of_sites = buyers.iter().zip(orders).map(|(buyer, mut orders)| {
             // In the order of time, so that the server decodes straight on.
             orders.sort_by_key(|(video, request, _)| (*video, request.frame));
@@ -162,20 +166,16 @@ impl<'a> Viewing<'a> {
                 .map(async |(video, request, leeway)| (video, buyer.fetch(request, leeway).await));
             let judged =
                 bought.buffer_unordered(buyer.at_once()).map(async |(video, bought)| match bought? {
-                    Ok(look) => anyhow::Ok((
-                        video,
-                        Ok(gallery.admit(judge, video, look.held, Some(look.picture)).await?),
-                    )),
-                    Err(sight) => Ok((video, Err(sight))),
+                    Ok(look) => gallery.admit(judge, video, look.held, Some(look.picture)).await.map(Ok),
+                    Err(sight) => Ok(Err(sight)),
                 });
             Box::pin(judged.buffer_unordered(crate::scorer::SCORED_AT_ONCE))
         });
         let (mut outcomes, mut is_spent) = (stream::select_all(of_sites), false);
         while let Some(outcome) = outcomes.next().await {
             match outcome? {
-                (_, Ok(judged)) => drop(place(board, reel, archive, judged)),
-                (video, Err(Sight::VideoLost)) => is_lost[video] = true,
-                (_, Err(sight)) => is_spent |= matches!(sight, Sight::BytesSpent),
+                Ok(judged) => drop(place(board, reel, archive, judged)),
+                Err(sight) => is_spent |= matches!(sight, Sight::BytesSpent),
             }
             progress.inc(1);
         }
@@ -208,9 +208,8 @@ fn place(
 }
 
 fn reach(archive: &Archive, video: usize, frames: &Range<FrameIndex>) -> f64 {
-    let timeline = &archive.videos[video].timeline;
-    let lasting = timeline.end_of(FrameIndex(frames.end.0 - 1)) - timeline.start_of(frames.start);
-    (NEAR.0 / lasting.0).max(NEAR_SHARE + 0.5 / length(frames))
+    let during = archive.videos[video].instants(frames);
+    (NEAR.0 / (during.end - during.start).seconds().0).max(NEAR_SHARE + 0.5 / length(frames))
 }
 
 fn length(frames: &Range<FrameIndex>) -> f64 {

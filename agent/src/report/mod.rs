@@ -5,6 +5,7 @@ pub mod html;
 mod lane;
 pub mod plot;
 mod progress;
+mod row;
 pub mod shots;
 mod table;
 mod text;
@@ -21,6 +22,7 @@ pub use exhibit::{Closing, Exhibit};
 pub use framesift_server::terminal::{csv, grid, json, print, printable};
 pub use lane::{Card, Lane};
 pub use progress::{Progress, Rationed, counter, transfer};
+use row::Row;
 pub use text::{clock, duration, local_time};
 
 use crate::expedition::Findings;
@@ -183,6 +185,7 @@ impl Spent {
         self.reused_frames = self.reused_frames.saturating_sub(earlier.frames);
         earlier
     }
+
     pub fn new<'a>(
         bill: Bill,
         accounts: impl Iterator<Item = (&'a Site, &'a Option<Account>)> + Clone,
@@ -274,41 +277,11 @@ impl Report {
             Format::Table => Ok(table::render(self)),
             Format::Json => json(self),
             Format::Csv => csv(
-                [
-                    "video",
-                    "concept",
-                    "first_frame",
-                    "last_frame",
-                    "start_s",
-                    "end_s",
-                    "confidence",
-                    "best_frame",
-                    "source",
-                    "start_time",
-                    "end_time",
-                ],
-                self.ranges().map(|(video, range)| {
-                    let [first, last, best] =
-                        [range.stretch.frames.first_frame, range.stretch.frames.last_frame, range.best_frame]
-                            .map(|frame| frame.to_string());
-                    let [start_time, end_time] = [range.stretch.start_time, range.stretch.end_time]
-                        .map(|time| time.map(|time| time.to_string()).unwrap_or_default());
-                    let [start, end, confidence] =
-                        [range.stretch.start_s.0, range.stretch.end_s.0, range.confidence]
-                            .map(|number| number.to_string());
-                    [
-                        video.name.clone(),
-                        self.question.clone(),
-                        first,
-                        last,
-                        start,
-                        end,
-                        confidence,
-                        best,
-                        video.source.clone(),
-                        start_time,
-                        end_time,
-                    ]
+                Row::header("confidence"),
+                self.ranges().map(|(video, &Range { stretch, confidence, best_frame })| {
+                    let (source, concept, best_frame) = (&video.source, &self.question, Some(best_frame));
+                    Row { video: &video.name, source, concept, stretch, score: confidence, best_frame }
+                        .cells()
                 }),
             ),
             Format::Vtt => Ok(text::web_vtt(self.ranges().map(|(video, range)| {

@@ -6,7 +6,7 @@ use framesift_proto::{FrameIndex, FrameRange};
 use serde::Serialize;
 use serde_json::json;
 
-use super::{Closing, Stretch, csv, grid, printable, table};
+use super::{Closing, Row, Stretch, csv, grid, printable, table};
 use crate::footage::Video;
 use crate::ranking::{Ranked, Ranking};
 
@@ -82,35 +82,10 @@ pub fn render(ranking: &Ranking, topic: &str, format: Format) -> anyhow::Result<
             "unreachable": ranking.unreached,
         })),
         Format::Csv => csv(
-            [
-                "video",
-                "concept",
-                "first_frame",
-                "last_frame",
-                "start_s",
-                "end_s",
-                "score",
-                "best_frame",
-                "source",
-                "start_time",
-                "end_time",
-                "said",
-            ],
+            Row::header("score").chain(["said"]),
             shots.map(|Shot { video, source, stretch, score, best_frame, said }| {
-                [
-                    video.to_owned(),
-                    topic.to_owned(),
-                    stretch.frames.first_frame.to_string(),
-                    stretch.frames.last_frame.to_string(),
-                    stretch.start_s.0.to_string(),
-                    stretch.end_s.0.to_string(),
-                    score.to_string(),
-                    text(best_frame.map(|frame| frame.to_string())),
-                    source.to_owned(),
-                    text(stretch.start_time.map(|time| time.to_string())),
-                    text(stretch.end_time.map(|time| time.to_string())),
-                    text(said.map(str::to_owned)),
-                ]
+                let row = Row { video, source, concept: topic, stretch, score, best_frame };
+                row.cells().chain([said.unwrap_or_default().to_owned()])
             }),
         ),
         // trec_eval goes by the scores and breaks ties its own way, so they count down.

@@ -78,7 +78,6 @@ impl Outcome {
             strategy: &desk.strategy,
             scorer,
             store: &desk.store,
-            journal: None,
             onlooker: &draw,
             deadline: run.budget.deadline(),
             halt: run.halt.child_token(),

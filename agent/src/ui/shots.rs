@@ -71,9 +71,8 @@ impl Shots {
         let mut lanes = Lane::bare(videos, &self.seen);
         Lane::sharpen(&mut lanes, videos, store).await?;
         for shot in &self.ranking.shots {
-            let (lane, info) = (&mut lanes[shot.video], &videos[shot.video].info);
+            let (lane, during) = (&mut lanes[shot.video], videos[shot.video].instants(&shot.frames));
             let frame = shot.best.and_then(|(frame, _)| lane.position_of(frame));
-            let during = info.instant(shot.during.start)..info.instant(shot.during.end);
             lane.hits.push(Card { during, confidence: shot.score, frame, said: shot.said.clone() });
         }
         let (question, closing) = (question.name().to_owned(), Some(shots::closing(&self.ranking)));

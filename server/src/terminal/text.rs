@@ -49,14 +49,14 @@ pub fn json(value: &impl serde::Serialize) -> anyhow::Result<String> {
 }
 
 /// A cell that a spreadsheet would run as a formula gets an apostrophe in front.
-pub fn csv<const N: usize>(
-    header: [&str; N],
-    rows: impl Iterator<Item = [String; N]>,
+pub fn csv<'a>(
+    header: impl IntoIterator<Item = &'a str>,
+    rows: impl Iterator<Item = impl IntoIterator<Item = String>>,
 ) -> anyhow::Result<String> {
     let mut writer = csv::Writer::from_writer(Vec::new());
     writer.write_record(header)?;
     for row in rows {
-        writer.write_record(row.map(|cell| {
+        writer.write_record(row.into_iter().map(|cell| {
             if cell.starts_with(['=', '+', '-', '@', '\t', '\r']) { format!("'{cell}") } else { cell }
         }))?;
     }

@@ -1,17 +1,19 @@
 //! Shots, subtitles and rankings.
 
 use std::path::Path;
+use std::time::Duration;
 
 use framesift_proto::{Shots, Speech};
 use framesift_tests::footage::ffmpeg;
 use framesift_tests::link::Profile;
-use framesift_tests::programs::{Agent, Server, sqlite};
+use framesift_tests::programs::{Agent, Outcome, Server, sqlite};
 use framesift_tests::skip;
 use rand::{Rng, SeedableRng, rngs::StdRng};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use crate::YARD;
+use crate::bill::until_carried;
 
 const SRT: &str = "1\n00:00:00,500 --> 00:00:01,500\nGood morning\n\n2\n00:00:02,200 --> 00:00:03,400\n<i>Zoë</i> sails to Reykjavik\n";
 
@@ -183,6 +185,17 @@ async fn real_topics_are_ranked_by_the_right_channel_within_the_budget() {
         "{spoken}"
     );
 
+    let (slow, far) =
+        server.behind(Profile { round_trip: Duration::from_millis(300), ..Profile::default() }).await;
+    let mut command =
+        agent.command(["rank", &far, "--for", "greenbelt", "--budget", "12KB", "--format", "json"]);
+    let mut killed = command.spawn().unwrap();
+    until_carried(&slow, 500).await;
+    killed.kill().await.unwrap();
+    let spent = &Outcome::of(command.spawn().unwrap()).await.json()["spent"];
+    assert!(spent["earlier_bytes"].as_u64() > Some(500), "{spent}");
+    assert!((slow.counts().total()..=12_000).contains(&spent["bytes"].as_u64().unwrap()), "{spent}");
+
     let few = rank(&["--for", "Puppies", "--budget", "2frames"]).await;
     assert!(few["spent"]["frames"] == 2 && few["unseen_shots"].as_u64() > Some(0), "{few}");
     assert_eq!(first(&rank(&["--for", "Puppies"]).await), json!(["detectors", "=a dog.mp4"]));
@@ -220,7 +233,5 @@ async fn real_topics_are_ranked_by_the_right_channel_within_the_budget() {
     run("rank", &["--like", "cat.mp4@99"]).await.assert_error("outside what is ranked");
     let without_wordnet =
         agent.command(["rank", &source, "--for", "a cat"]).env("WNSEARCHDIR", folder.path()).spawn();
-    framesift_tests::programs::Outcome::of(without_wordnet.unwrap())
-        .await
-        .assert_error("install wordnet-base");
+    Outcome::of(without_wordnet.unwrap()).await.assert_error("install wordnet-base");
 }
