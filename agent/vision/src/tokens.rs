@@ -56,8 +56,8 @@ fn narrowed(path: &Path, phrases: &[String]) -> tokenizers::Result<Tokenizer> {
     let (json, text) = (std::fs::read_to_string(path)?, phrases.join("\n").replace(' ', SPACE));
     let mut description: Description = serde_json::from_str(&json)?;
     let Model { vocab, merges, .. } = &mut description.model;
-    // Those in angle brackets are the marks, and the bytes that spell an unknown letter.
-    vocab.retain(|Piece(piece), _| text.contains(piece.as_ref()) || piece.starts_with('<'));
+    // The last two are the marks, and the bytes that spell an unknown letter.
+    vocab.retain(|Piece(piece), _| text.contains(piece.as_ref()) || piece.starts_with('<') || piece.len() == 1);
     merges.retain(|[first, second]| {
         vocab.contains_key(first)
             && vocab.contains_key(second)
