@@ -60,10 +60,10 @@ impl Subject {
                 } else {
                     Weights::map(&network.weights().fetch().await?)?
                 };
-                Vision::start(move || ImageNetwork::load(network, &weights, backend)).await
+                Ok(Vision::start(move || ImageNetwork::load(network, &weights, backend)))
             }
             Self::Sift(descriptor) => {
-                Vision::start(move || Ok(ImageNetwork::dense_descriptors(descriptor, backend))).await
+                Ok(Vision::start(move || Ok(ImageNetwork::dense_descriptors(descriptor, backend))))
             }
         }
     }

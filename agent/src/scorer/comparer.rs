@@ -40,7 +40,7 @@ impl Describer {
             });
         }
         if !books.is_empty() {
-            bag_of_words = Some(Vision::start(move || ImageNetwork::bag_of_words(books, backend)).await?);
+            bag_of_words = Some(Vision::start(move || ImageNetwork::bag_of_words(books, backend)));
         }
         Ok(Self { sources, bag_of_words, store: store.clone() })
     }

@@ -40,7 +40,7 @@ impl Encoder {
     pub async fn start(network: Network, backend: Backend, store: &Store) -> anyhow::Result<Self> {
         let path = network.weights().fetch().await?;
         let weights = Weights::map(&path)?;
-        let vision = Vision::start(move || ImageNetwork::load(network, &weights, backend)).await?;
+        let vision = Vision::start(move || ImageNetwork::load(network, &weights, backend));
         Ok(Self { network, vision, weights_id: WeightsId::of(network, &path), store: store.clone() })
     }
 

@@ -76,7 +76,7 @@ impl Question {
         let (name, path) = (path.file_stem().unwrap_or_default().display().to_string(), path.to_owned());
         let loading = move || OwnModel::load(&path, size.map(|size| (size.width, size.height)), backend);
         let OwnModel { network, size: (width, height) } = tokio::task::spawn_blocking(loading).await??;
-        Ok(Self::Model { name, vision: Vision::start(|| Ok(network)).await?, size: Size { width, height } })
+        Ok(Self::Model { name, vision: Vision::start(|| Ok(network)), size: Size { width, height } })
     }
 
     /// The one that it is scored on. `None` for a user's own, and for an SVM, which may have any number.

@@ -57,7 +57,9 @@ fn narrowed(path: &Path, phrases: &[String]) -> tokenizers::Result<Tokenizer> {
     let mut description: Description = serde_json::from_str(&json)?;
     let Model { vocab, merges, .. } = &mut description.model;
     // The last two are the marks, and the bytes that spell an unknown letter.
-    vocab.retain(|Piece(piece), _| text.contains(piece.as_ref()) || piece.starts_with('<') || piece.len() == 1);
+    vocab.retain(|Piece(piece), _| {
+        text.contains(piece.as_ref()) || piece.starts_with('<') || piece.len() == 1
+    });
     merges.retain(|[first, second]| {
         vocab.contains_key(first)
             && vocab.contains_key(second)

@@ -39,13 +39,11 @@ struct Crew {
 }
 
 impl Vision {
-    pub async fn start(
-        load: impl FnOnce() -> Result<ImageNetwork, VisionError> + Send + 'static,
-    ) -> Result<Self, VisionError> {
-        let ((jobs, waiting), (report, loaded)) = (mpsc::channel(2 * MAX_BATCH), oneshot::channel());
+    /// It loads behind the caller, who may never need it. If that fails, each picture gets the error.
+    pub fn start(load: impl FnOnce() -> Result<ImageNetwork, VisionError> + Send + 'static) -> Self {
+        let (jobs, mut waiting) = mpsc::channel::<Job>(2 * MAX_BATCH);
         std::thread::spawn(move || match guarded(|| load().inspect(wait_for_weights)) {
             Ok(network) => {
-                report.send(Ok(())).ok();
                 let crew = Crew { network, waiting: Mutex::new(waiting) };
                 std::thread::scope(|scope| match crew.network.backend {
                     // One fills its buffer while the other's graph runs.
@@ -57,9 +55,13 @@ impl Vision {
                     _ => crew.share_out(scope),
                 });
             }
-            Err(error) => drop(report.send(Err(error))),
+            Err(error) => {
+                while let Some(job) = waiting.blocking_recv() {
+                    job.answer.send(Err(error.clone())).ok();
+                }
+            }
         });
-        loaded.await.map_err(stopped)?.map(|()| Self { jobs })
+        Self { jobs }
     }
 
     pub async fn features(&self, picture: Picture) -> Result<Features, VisionError> {

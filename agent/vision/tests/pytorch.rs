@@ -47,7 +47,7 @@ fn assert_close(ours: &Embedding, theirs: Vec<f32>, least: f64) {
 /// Asks for the pictures together and then alone, so that a batch is held to the same figures.
 async fn check_images(network: Network, backend: Backend, expected: Vec<Vec<f32>>, least: f64) {
     let weights = published(network.weights()).await;
-    let vision = Vision::start(move || ImageNetwork::load(network, &weights, backend)).await.unwrap();
+    let vision = Vision::start(move || ImageNetwork::load(network, &weights, backend));
     let [first, second] = pictures();
     let (one, other) = tokio::join!(vision.features(first.clone()), vision.features(second));
     let alone = vision.features(first).await;
