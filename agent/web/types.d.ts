@@ -95,6 +95,8 @@ interface Status {
   /** With something else that spends. */
   is_busy: boolean;
   failure: string | null;
+  /** The sources that are being waited for. */
+  silent: Unreached[];
   meter: {
     spent: Cost;
     limit: { frames?: number | null; bytes?: number | null };

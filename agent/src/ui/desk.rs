@@ -130,10 +130,14 @@ impl Desk {
             let seconds = seconds.map(|times| times.map(|time| time.as_secs_f64()));
             json!({ "spent": run.spent(), "limit": limit, "seconds": seconds })
         });
+        let errands = self.tab.errands();
+        let search = run.spending.borrow().clone().filter(|_| run.is_going.get()).map(|(fleet, _)| fleet);
+        let sites = errands.iter().chain(&search).flat_map(|fleet| &fleet.sites);
+        let silent: Vec<_> = sites.filter_map(|site| Some(site.unreached(site.link.trouble()?))).collect();
         json!({
             "is_going": run.is_going.get(), "is_halted": run.halt.is_cancelled(), "failure": run.failure, "meter": meter,
-            "is_busy": self.tab.is_busy(), "tab": self.tab.by_purpose(), "clip_bytes": self.clips.arrived(),
-            "version": self.version.get(),
+            "is_busy": !errands.is_empty(), "tab": self.tab.by_purpose(), "clip_bytes": self.clips.arrived(),
+            "version": self.version.get(), "silent": silent,
         })
     }
 

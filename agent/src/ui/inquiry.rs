@@ -3,13 +3,13 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use anyhow::{Context, anyhow, bail};
+use anyhow::{Context, anyhow};
 use framesift_proto::{Cost, FrameIndex, Millis};
 
 use super::ask::{Place, Scope};
 use super::desk::{Desk, Run};
 use super::draft::Draft;
-use super::outcome::Outcome;
+use super::outcome::{Outcome, STOPPED_EARLY};
 use crate::buyer::Seen;
 use crate::footage::Video;
 use crate::report::{Exhibit, Format};
@@ -44,9 +44,7 @@ impl Inquiry {
             ..Exhibit::default()
         });
         let loading = Scorer::load(question.clone(), desk.backend, desk.store.clone());
-        let Some(scorer) = run.halt.run_until_cancelled(loading).await.transpose()? else {
-            bail!("it was stopped before it could begin");
-        };
+        let scorer = run.halt.run_until_cancelled(loading).await.context(STOPPED_EARLY)??;
         let outcome = Outcome::seek(desk, &question, scorer.clone(), &scope, run).await?;
         let scorer = scorer.await.map_err(|error| anyhow!("{error:#}"))?;
         let lesson = Lesson::new(question.clone(), scorer, desk.backend, &desk.store).await?;

@@ -20,6 +20,8 @@ use crate::scorer::{Loading, Question};
 use crate::search::Stopped;
 use crate::teaching::Lesson;
 
+pub const STOPPED_EARLY: &str = "it was stopped before it could begin";
+
 pub enum Outcome {
     Search(Box<Search>),
     Ranking(Box<Shots>),
@@ -47,6 +49,8 @@ impl Outcome {
             Self::search(desk, question, scorer, scope, &fleet, run).await
         };
         fleet.hang_up(&run.impatience).await;
+        // What was cut short takes that for a deadline.
+        ensure!(outcome.is_ok() || !run.halt.is_cancelled(), STOPPED_EARLY);
         let outcome = outcome?;
         outcome.videos().iter().for_each(|video| desk.remember(&video.site.name, &video.info));
         Ok(outcome)
@@ -85,10 +89,6 @@ impl Outcome {
         };
         let findings = expedition.run(None::<fn(&[&Video]) -> _>).await?;
         let stopped = if run.halt.is_cancelled() { Stopped::Interrupted } else { findings.stopped() };
-        ensure!(
-            stopped != Stopped::Interrupted || !findings.videos.is_empty(),
-            "it was stopped before it could begin"
-        );
         let search = Search { fleet: fleet.clone(), findings, stopped };
         search.report(desk, question, run.spent())?;
         Ok(Self::Search(search.into()))

@@ -90,9 +90,11 @@ impl Tab {
         outcome
     }
 
-    /// Whether anything but a search is spending.
-    pub fn is_busy(&self) -> bool {
-        self.fleets.borrow().iter().any(|(purpose, fleet)| *purpose != Purpose::Searches && is_in_use(fleet))
+    /// The fleets that are spending on anything but a search.
+    pub fn errands(&self) -> Vec<Rc<Fleet>> {
+        let fleets = self.fleets.borrow();
+        let busy = fleets.iter().filter(|(purpose, fleet)| *purpose != Purpose::Searches && is_in_use(fleet));
+        busy.map(|(_, fleet)| fleet.clone()).collect()
     }
 
     pub fn by_purpose(&self) -> BTreeMap<Purpose, Cost> {

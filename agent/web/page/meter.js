@@ -57,6 +57,21 @@ function showTab(tab) {
   byId("tab", HTMLElement).replaceChildren(...(rows.length ? rows : [el("dt", {}, "Nothing yet")]));
 }
 
+/** @param {Unreached[]} sources */
+function showSilent(sources) {
+  const words = sources.map(({ source, reason }) => `No answer from ${source}: ${reason}`).join("\n");
+  for (const element of document.querySelectorAll(".silent")) setText(element, words);
+}
+
+/**
+ * A screen reader would say it again if it were set to what it is.
+ * @param {Element} element
+ * @param {string} text
+ */
+function setText(element, text) {
+  if (element.textContent !== text) element.textContent = text;
+}
+
 /** @param {string} budget */
 export function suggestMore(budget) {
   moreBudget.value = budget;
@@ -69,16 +84,16 @@ function showMorePrice() {
 
 status.watch((now) => {
   showTab(now.tab);
+  showSilent(now.silent);
   const exhibit = findings.value?.exhibit;
   const [share, words] = now.meter ? reading(now.meter) : [0, "Nothing spent"];
-  const state = byId("state", HTMLElement);
   byId("meter", HTMLElement).hidden = !exhibit?.question;
   byId("meter", HTMLElement).classList.toggle("going", now.is_going);
   byId("question", HTMLElement).textContent = exhibit?.question ?? "";
-  if (state.textContent !== stateInWords(now)) state.textContent = stateInWords(now);
+  setText(byId("state", HTMLElement), stateInWords(now));
   byId("used", HTMLElement).textContent = now.failure ? `The try that failed: ${words}` : words;
   byId("gauge", HTMLProgressElement).value = share;
-  byId("search-failure", HTMLElement).textContent = now.failure;
+  setText(byId("search-failure", HTMLElement), now.failure ?? "");
   stop.hidden = !now.is_going;
   stop.textContent = now.is_halted ? "Stop now" : "Stop";
   carryOn.hidden = now.is_going || !exhibit?.closing;
