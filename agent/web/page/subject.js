@@ -22,11 +22,16 @@ export async function subject() {
 
 /** @param {File | string | null} choice */
 function choose(choice) {
-  chosen = choice;
+  show(choice);
   conceptPicker.open = false;
+  byId(choice === null ? "phrase" : "search", HTMLElement).focus();
+}
+
+/** @param {File | string | null} choice */
+function show(choice) {
+  chosen = choice;
   phrase.hidden = phrase.disabled = choice !== null;
   chip.hidden = choice === null;
-  byId(choice === null ? "phrase" : "search", HTMLElement).focus();
   if (choice === null) return;
   const remove = button("×", () => choose(null), { ariaLabel: "Remove it", className: "plain" });
   if (typeof choice === "string") {
@@ -76,6 +81,8 @@ addEventListener("dragover", (event) => {
 });
 
 setup.watch(({ concepts }) => {
+  // A draft goes when it is saved.
+  if (typeof chosen === "string" && !concepts.includes(chosen)) show(null);
   conceptPicker.hidden = concepts.length === 0;
   byId("concepts", HTMLElement).replaceChildren(...concepts.map((name) => button(name, () => choose(name))));
 });

@@ -39,6 +39,8 @@ function ask() {
     draft && `Until you name it, it is kept as the concept “${draft}”.`;
   byId("teach-undo", HTMLElement).hidden = !canUndo();
   byId("save", HTMLElement).hidden = count === 0 || !closing;
+  // The last question's name is no name for this one.
+  if (count === 0) nameField.value = "";
 }
 
 /** @param {boolean} verdict */

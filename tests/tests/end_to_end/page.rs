@@ -200,6 +200,10 @@ async fn unsaved_verdicts_outlast_the_next_question(browser: &Browser) {
     browser.click("#search").await;
     browser.until_says("#taught", "2 answers").await;
     browser.until_says("#draft", "“draft 1: like ball.png”").await;
+    assert_eq!(browser.value("$('#concept-name').value").await, "");
+    browser.fill("#concept-name", &format!("no ball{}", key::ENTER)).await;
+    browser.until_says("#saved", "Saved").await;
+    assert_eq!(browser.value("$('#subject').hidden").await, true, "the box names a draft that has gone");
 }
 
 async fn buy_a_frame_and_a_clip(sitting: &Sitting) {
