@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 use std::num::NonZero;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use framesift_proto::{ByteCount, FrameIndex, Look, Problem, ProblemKind, Size, Version};
@@ -25,7 +24,6 @@ const MAX_WAITING: usize = 32;
 /// For each core, where most of a job is waiting for a bucket.
 const BUCKET_WORKERS: usize = 4;
 const MAX_WAYPOINT_PIXELS: u64 = 512 * 512;
-const DECODE_DEADLINE: Duration = Duration::from_secs(30);
 
 /// A file's content, a frame of that file, the size that a crop refers to, and what is made of it.
 type Print = (Version, FrameIndex, Size, Look, Option<ByteCount>);
@@ -91,7 +89,7 @@ impl Darkroom {
                 .collect();
             pass.extend((!pass.contains(&asked)).then_some(asked));
             let job = tokio::task::spawn_blocking(move || {
-                let (_worker, deadline) = (worker, Deadline { at: Instant::now() + DECODE_DEADLINE, stop });
+                let (_worker, deadline) = (worker, Deadline::for_one_frame(stop));
                 let print = |in_source: FrameIndex| {
                     let picture = match &frame.negative {
                         Negative::Still(still) => {

@@ -1,9 +1,9 @@
 //! What one reading of a video file has learned: which packet is which frame, and how to get to it.
 //!
 //! The index stores this as it stands, so a change to these types needs a migration there.
-#![cfg_attr(not(feature = "ffmpeg"), allow(dead_code))]
+#![cfg_attr(not(feature = "ffmpeg"), expect(dead_code, reason = "without a decoder no table is made"))]
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use framesift_proto::{FrameCount, FrameIndex, Problem, ProblemKind, Seconds, Size, Version};
 use serde::{Deserialize, Serialize};
@@ -66,11 +66,19 @@ impl From<DecodeError> for Problem {
 /// Checked between packets.
 #[derive(Clone)]
 pub struct Deadline {
-    pub at: Instant,
-    pub stop: CancellationToken,
+    at: Instant,
+    stop: CancellationToken,
 }
 
 impl Deadline {
+    pub fn after(time: Duration, stop: CancellationToken) -> Self {
+        Self { at: Instant::now() + time, stop }
+    }
+
+    pub fn for_one_frame(stop: CancellationToken) -> Self {
+        Self::after(Duration::from_secs(30), stop)
+    }
+
     pub fn check(&self) -> Result<(), DecodeError> {
         if Instant::now() > self.at || self.stop.is_cancelled() {
             Err(DecodeError::OutOfTime)

@@ -1,7 +1,7 @@
 //! Decodes samples and shows them to a watcher.
 
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use framesift_proto::track::Mover;
 use framesift_proto::{Area, Millis, Problem, ProblemKind, Size, Track};
@@ -17,7 +17,6 @@ use crate::frame_table::Deadline;
 use crate::quarantine::Quarantine;
 use crate::render;
 
-const DECODE_DEADLINE: Duration = Duration::from_secs(30);
 const GRID: Size = Size { width: Area::COLUMNS as u32, height: Area::ROWS as u32 };
 
 /// All that the decoding thread is lent.
@@ -65,7 +64,7 @@ impl Bench {
     }
 
     fn thumbnail(&mut self, Sample { negative, in_source, .. }: &Sample) -> Result<Thumbnail, Problem> {
-        let deadline = Deadline { at: Instant::now() + DECODE_DEADLINE, stop: self.stop.clone() };
+        let deadline = Deadline::for_one_frame(self.stop.clone());
         Ok(match negative {
             Negative::Still(still) => {
                 DynamicImage::from(render::resize(still.picture()?, None, GRID)?).into_luma8()

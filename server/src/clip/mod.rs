@@ -2,16 +2,17 @@
 //!
 //! The same reel gives the same bytes, so a clip that was forgotten is made again and its download goes on.
 //! Its file has no name, and is gone however the server ends.
-#![cfg_attr(not(feature = "ffmpeg"), allow(dead_code))]
+#![cfg_attr(not(feature = "ffmpeg"), expect(dead_code, reason = "only a decoder reads a reel"))]
 
 mod made;
 mod reel;
+mod room;
 
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use framesift_proto::{ByteCount, MAX_CLIP_BYTES, Problem, ProblemKind, Version, VideoId};
+use framesift_proto::{ByteCount, Problem, ProblemKind, Version, VideoId};
 use tokio::sync::{Semaphore, watch};
 use tokio::time::{Instant, sleep_until, timeout};
 use tokio_util::sync::CancellationToken;
@@ -20,20 +21,19 @@ pub use made::{Clip, sha256};
 #[cfg(feature = "ffmpeg")]
 pub use reel::{BUFFER, SMALL_SOUND_BITS_A_SECOND};
 pub use reel::{Commission, Contents, Cut, Reel, Stock, too_large};
+use room::Room;
 
 use crate::catalogue::Video;
 use crate::frame_table::Deadline;
 use crate::quarantine::Quarantine;
 
-/// A request waits this long for its clip, and is then told to ask again.
+/// A request waits at most this long for its clip, and is then told to ask again.
 const PATIENCE: Duration = Duration::from_secs(30);
 /// Making stops if nobody has asked for this long.
 const WANTED_FOR: Duration = Duration::from_secs(45);
 const KEPT_FOR: Duration = Duration::from_secs(15 * 60);
 const LONGEST_MAKING: Duration = Duration::from_secs(2 * 3600);
 const MOST_UNMADE: usize = 8;
-const MOST_KEPT: usize = 32;
-const KEPT_BYTES: ByteCount = ByteCount(2 * MAX_CLIP_BYTES.0);
 
 pub struct Clips {
     folder: PathBuf,
@@ -92,12 +92,13 @@ impl Clips {
         video: &Arc<Video>,
         reel: Reel,
         is_small: bool,
+        patience: Option<Duration>,
     ) -> Result<Option<Arc<Clip>>, Problem> {
         let job = self.job(video, reel, is_small)?;
         *job.asked() = Instant::now();
         let mut outcome = job.outcome.subscribe();
         let waiting = async { outcome.wait_for(Option::is_some).await.map(drop) };
-        job.stop.run_until_cancelled(timeout(PATIENCE, waiting)).await;
+        job.stop.run_until_cancelled(timeout(patience.unwrap_or(PATIENCE).min(PATIENCE), waiting)).await;
         *job.asked() = Instant::now();
         // A failure is told once, since its cause may pass.
         job.outcome.borrow().clone().transpose().inspect_err(|_| self.forget(&job))
@@ -142,27 +143,21 @@ impl Clips {
         let most_bytes = self.make_room(if is_small { reel.small_bytes() } else { reel.bytes })?;
         let (folder, quarantine, stop) = (self.folder.clone(), self.quarantine.clone(), job.stop.clone());
         let making = tokio::task::spawn_blocking(move || {
-            let (_turn, deadline) = (turn, Deadline { at: std::time::Instant::now() + LONGEST_MAKING, stop });
+            let (_turn, deadline) = (turn, Deadline::after(LONGEST_MAKING, stop));
             Clip::make(&folder, &video, (&reel, is_small), most_bytes, &quarantine, &deadline)
         });
         making.await.map_err(|error| ProblemKind::Internal.because(error))?
     }
 
-    /// Forgets the clips that were asked for longest ago, and says how large a new one may be. Together they
-    /// take at most half of what the disk has for them, since the ledger is there too.
+    /// Forgets the clips that were asked for longest ago, and says how large a new one may be.
     fn make_room(&self, expected: ByteCount) -> Result<ByteCount, Problem> {
         let mut kept: Vec<_> =
             self.jobs().iter().filter_map(|job| Some((job.clone(), job.clip()?.bytes))).collect();
         kept.sort_by_cached_key(|(job, _)| std::cmp::Reverse(*job.asked()));
-        let mut taken: ByteCount = kept.iter().map(|(_, bytes)| *bytes).sum();
-        let room = ByteCount((made::free_space(&self.folder)? + taken).0 / 2).min(KEPT_BYTES);
-        while (taken + expected > room || kept.len() >= MOST_KEPT)
-            && let Some((job, bytes)) = kept.pop()
-        {
-            self.forget(&job);
-            taken = taken.saturating_sub(bytes);
-        }
-        Ok(room.min(MAX_CLIP_BYTES))
+        let (jobs, sizes): (Vec<_>, Vec<_>) = kept.into_iter().unzip();
+        let room = Room::for_clip(expected, &sizes, made::free_space(&self.folder)?);
+        jobs[room.staying..].iter().for_each(|job| self.forget(job));
+        Ok(room.most_bytes)
     }
 
     fn forget(&self, job: &Arc<Job>) {

@@ -64,6 +64,7 @@ impl Reel {
             Stock::Files(cuts) => cuts.iter().map(|cut| cut.frames.len()).sum(),
         }
     }
+
     pub fn small_size(&self) -> Size {
         let scale = (SMALL_PIXELS / self.size.pixels() as f64).sqrt().min(1.0);
         let [width, height] =

@@ -1,7 +1,6 @@
 //! From a decoder's picture to upright sRGB of a given size.
 
 use fast_image_resize::Resizer;
-use ffmpeg_next::color::{Range, Space};
 use ffmpeg_next::format::Pixel;
 use ffmpeg_next::software::scaling::{Context, Flags};
 use ffmpeg_next::{ffi, frame};
@@ -9,6 +8,7 @@ use framesift_proto::{Crop, Size};
 use image::metadata::Orientation;
 use image::{DynamicImage, GrayImage, RgbImage};
 
+use super::colours::Colours;
 use super::planes::{self, Planes};
 use super::tone;
 use crate::frame_table::DecodeError;
@@ -16,7 +16,7 @@ use crate::render::{self, oriented};
 
 #[derive(Clone, Copy, PartialEq)]
 struct Recipe {
-    from: (Pixel, Size, Space, Range),
+    from: (Pixel, Size, Colours),
     to: (Pixel, Size),
 }
 
@@ -63,11 +63,9 @@ impl Converter {
             [(x, of.width), (y, of.height), (size.width, of.width), (size.height, of.height)]
                 .map(|(pixels, of)| f64::from(pixels) / f64::from(of))
         });
-        let (matrix, is_full) =
-            (*matrix(picture.color_space()), is_full(picture.format(), picture.color_range()));
         let planes = Planes::of(picture).filter(|_| is_plain);
         if let Some(rgb) = planes.and_then(|planes| {
-            planes.rgb(&mut self.resizer, part, oriented(size, orientation), matrix, is_full)
+            planes.rgb(&mut self.resizer, part, oriented(size, orientation), Colours::of(picture))
         }) {
             return Ok(turned(rgb, orientation).into_rgb8());
         }
@@ -86,10 +84,7 @@ impl Converter {
         let (format, bytes_per_pixel) = if curve.is_some() { (Pixel::RGB48LE, 6) } else { (Pixel::RGB24, 3) };
         let size = oriented(size, orientation);
         let decoded = Size { width: picture.width(), height: picture.height() };
-        let recipe = Recipe {
-            from: (picture.format(), decoded, picture.color_space(), picture.color_range()),
-            to: (format, size),
-        };
+        let recipe = Recipe { from: (picture.format(), decoded, Colours::of(picture)), to: (format, size) };
         let mut scaler = match self.scaler.take() {
             Some((last, scaler)) if last == recipe => scaler,
             _ => scaler(recipe)?,
@@ -114,38 +109,22 @@ impl Converter {
     }
 }
 
-fn orientation(exif: u8) -> Orientation {
+pub fn orientation(exif: u8) -> Orientation {
     Orientation::from_exif(exif).unwrap_or(Orientation::NoTransforms)
 }
 
-fn turned(picture: impl Into<DynamicImage>, orientation: Orientation) -> DynamicImage {
+pub fn turned(picture: impl Into<DynamicImage>, orientation: Orientation) -> DynamicImage {
     let mut picture = picture.into();
     picture.apply_orientation(orientation);
     picture
 }
 
-/// An unknown one is BT.601, as in ffmpeg.
-fn matrix(space: Space) -> &'static [i32; 4] {
-    // SAFETY: it returns a row of four in a static table, for any number.
-    unsafe { &*ffi::sws_getCoefficients(ffi::AVColorSpace::from(space) as i32).cast() }
-}
-
-fn is_full(format: Pixel, range: Range) -> bool {
-    let is_jpeg = matches!(
-        format,
-        Pixel::YUVJ420P | Pixel::YUVJ422P | Pixel::YUVJ444P | Pixel::YUVJ440P | Pixel::YUVJ411P
-    );
-    range == Range::JPEG || is_jpeg || (range == Range::Unspecified && format == Pixel::GRAY8)
-}
-
-fn scaler(
-    Recipe { from: (from, decoded, space, range), to: (to, size) }: Recipe,
-) -> Result<Context, DecodeError> {
+fn scaler(Recipe { from: (from, decoded, colours), to: (to, size) }: Recipe) -> Result<Context, DecodeError> {
     // Without the last two flags swscale's quick RGB path comes out a level or two dark.
     let flags = Flags::BILINEAR | Flags::ACCURATE_RND | Flags::FULL_CHR_H_INT;
     let mut scaler = Context::get(from, decoded.width, decoded.height, to, size.width, size.height, flags)?;
-    let (matrix, is_full) = (matrix(space).as_ptr(), is_full(from, range));
-    // SAFETY: the context is alive and the table is static.
+    let (matrix, is_full) = (colours.matrix.as_ptr(), colours.is_full);
+    // SAFETY: the context is alive, and copies the table.
     unsafe {
         ffi::sws_setColorspaceDetails(
             scaler.as_mut_ptr(),

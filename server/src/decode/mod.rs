@@ -7,6 +7,7 @@
 
 mod bitstream;
 mod clip;
+mod colours;
 mod convert;
 mod cursor;
 mod demux;

@@ -8,6 +8,8 @@ use ffmpeg_next::frame;
 use framesift_proto::Size;
 use image::{GrayImage, RgbImage};
 
+use super::colours::Colours;
+
 /// Left, top, width and height, as shares of the picture.
 pub type Part = [f64; 4];
 pub const WHOLE: Part = [0.0, 0.0, 1.0, 1.0];
@@ -32,28 +34,14 @@ impl<'a> Planes<'a> {
         )
     }
 
-    /// `matrix` is swscale's: Cr to red, Cb to blue, Cb to green and Cr to green, for limited range, in 16 bits of fraction.
-    pub fn rgb(
-        &self,
-        resizer: &mut Resizer,
-        part: Part,
-        size: Size,
-        matrix: [i32; 4],
-        is_full: bool,
-    ) -> Option<RgbImage> {
+    pub fn rgb(&self, resizer: &mut Resizer, part: Part, size: Size, colours: Colours) -> Option<RgbImage> {
         let [luma, cb, cr] =
             [0, 1, 2].map(|plane| self.scaled(resizer, (plane, 1), part, size, FilterType::Bilinear));
-        let (black, gain) = if is_full { (0, 1 << 16) } else { (16, (255 << 16) / 219) };
-        let [red, blue, cb_green, cr_green] =
-            matrix.map(|factor| if is_full { factor * 224 / 255 } else { factor });
-        let mut rgb = RgbImage::new(size.width, size.height);
+        let (mut rgb, to_rgb) = (RgbImage::new(size.width, size.height), colours.to_rgb());
         for (pixel, ((luma, cb), cr)) in
             rgb.as_chunks_mut().0.iter_mut().zip(luma?.into_iter().zip(cb?).zip(cr?))
         {
-            let (grey, cb, cr) =
-                ((i32::from(luma) - black) * gain + (1 << 15), i32::from(cb) - 128, i32::from(cr) - 128);
-            *pixel = [grey + red * cr, grey - cb_green * cb - cr_green * cr, grey + blue * cb]
-                .map(|level| (level >> 16).clamp(0, 255) as u8);
+            *pixel = to_rgb(luma, cb, cr);
         }
         Some(rgb)
     }

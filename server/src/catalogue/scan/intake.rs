@@ -167,10 +167,8 @@ impl Scanner {
 impl Unread {
     fn read(self, quarantine: &Quarantine, stop: CancellationToken) -> Reading {
         let (started, identity) = (Instant::now(), self.source.identity());
-        let deadline = Deadline {
-            at: started + DEADLINE.mul_f64(1.0 + self.source.stamp.bytes as f64 / BYTES_PER_DEADLINE as f64),
-            stop,
-        };
+        let time = DEADLINE.mul_f64(1.0 + self.source.stamp.bytes as f64 / BYTES_PER_DEADLINE as f64);
+        let deadline = Deadline::after(time, stop);
         let table = if quarantine.holds(&identity) {
             Err(DecodeError::Unsupported(CRASHED.to_owned()))
         } else {

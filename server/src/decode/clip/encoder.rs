@@ -2,19 +2,16 @@
 
 use std::sync::Arc;
 
-use ffmpeg_next::codec::{self, Parameters};
-use ffmpeg_next::format::Pixel;
-use ffmpeg_next::software::scaling::{self, Flags};
-use ffmpeg_next::{Dictionary, Packet, color, encoder, frame};
+use ffmpeg_next::codec::Parameters;
 use framesift_proto::{FrameCount, FrameIndex, Seconds, Size};
-use image::RgbImage;
 
 use super::Setback;
 use super::mp4::Mp4;
-use super::passage::{Passage, TICKS, ticks};
+use super::passage::{Passage, ticks};
+use super::x264::X264;
+use super::yuv::Picture;
 use crate::catalogue::Still;
-use crate::clip::{BUFFER, Commission, Contents};
-use crate::decode::convert::Converter;
+use crate::clip::{Commission, Contents};
 use crate::decode::reader::Reader;
 use crate::frame_table::DecodeError;
 use crate::render;
@@ -23,10 +20,8 @@ const UPRIGHT: u8 = 1;
 
 pub struct Encoder<'a> {
     commission: &'a Commission<'a>,
-    x264: encoder::video::Encoder,
+    x264: X264,
     size: Size,
-    converter: Converter,
-    to_yuv: scaling::Context,
     /// The file being read, and its next frame.
     reading: Option<(Reader, usize)>,
     frames: FrameCount,
@@ -44,7 +39,11 @@ pub fn of_stills(commission: &Commission, stills: &[Arc<Still>]) -> Result<Conte
             Err(problem) if problem.kind == framesift_proto::ProblemKind::DamagedFrame => continue,
             picture => render::resize(picture?, None, encoder.size)?,
         };
-        encoder.add(&picture, Seconds(reel.duration.0 * at as f64 / stills.len() as f64), &mut mp4)?;
+        encoder.add(
+            Picture::Still(picture),
+            Seconds(reel.duration.0 * at as f64 / stills.len() as f64),
+            &mut mp4,
+        )?;
     }
     let since = (!commission.is_small).then(|| "it is a folder of JPEGs".to_owned());
     Ok(Contents { re_encoded_since: since, ..encoder.finish(mp4)? })
@@ -55,40 +54,11 @@ impl<'a> Encoder<'a> {
         let reel = commission.reel;
         let size = if commission.is_small { reel.small_size() } else { reel.size };
         let [width, height] = [size.width, size.height].map(|side| (side & !1).max(2));
-        let absent =
-            || DecodeError::Unsupported("the server's FFmpeg has no libx264 to encode it with".to_owned());
-        let codec = encoder::find_by_name("libx264").ok_or_else(absent)?;
         let step = (ticks(reel.duration) / reel.frames() as i64).max(1);
-
-        let mut x264 = codec::Context::new_with_codec(codec).encoder().video()?;
-        x264.set_width(width);
-        x264.set_height(height);
-        x264.set_aspect_ratio((1, 1));
-        x264.set_format(Pixel::YUV420P);
-        // What swscale makes unless it is told otherwise.
-        x264.set_colorspace(color::Space::SMPTE170M);
-        x264.set_color_range(color::Range::MPEG);
-        x264.set_time_base((1, TICKS));
-        x264.set_frame_rate(Some((TICKS, step as i32)));
-        x264.set_flags(codec::Flags::GLOBAL_HEADER);
-        // On one thread and whatever the processor, the same pictures give the same bytes.
-        let mut options = Dictionary::from_iter([("threads", "1"), ("x264-params", "cpu-independent=1")]);
-        let (preset, quality, rate) = match commission.is_small {
-            true => ("veryfast", "30", reel.small_bits_a_second()),
-            // It looks at no pictures ahead, which at full size would fill a small server's memory.
-            false => ("superfast", "17", reel.full_bits_a_second()),
-        };
-        options.set("preset", preset);
-        options.set("crf", quality);
-        options.set("maxrate", &rate.to_string());
-        options.set("bufsize", &(rate as f64 * BUFFER.0).to_string());
-        let flags = Flags::BILINEAR | Flags::ACCURATE_RND | Flags::BITEXACT;
         Ok(Self {
             commission,
-            x264: x264.open_with(options)?,
+            x264: X264::start(commission, Size { width, height }, step)?,
             size: Size { width, height },
-            converter: Converter::default(),
-            to_yuv: scaling::Context::get(Pixel::RGB24, width, height, Pixel::YUV420P, width, height, flags)?,
             reading: None,
             frames: FrameCount(0),
             step,
@@ -97,7 +67,7 @@ impl<'a> Encoder<'a> {
     }
 
     pub fn parameters(&self) -> Parameters {
-        Parameters::from(&self.x264)
+        self.x264.parameters.clone()
     }
 
     /// Encodes the frames that the passage's packets up to this `offset` hold. One that is lost is left out.
@@ -111,8 +81,7 @@ impl<'a> Encoder<'a> {
             if let Some(picture) =
                 reader.in_turn(source, table, FrameIndex(next as u64), self.commission.deadline)?
             {
-                let picture = self.converter.upright_rgb(&picture, table.orientation, None, self.size)?;
-                self.add(&picture, passage.time_of(next), mp4)?;
+                self.add(Picture::Decoded(picture, table.orientation), passage.time_of(next), mp4)?;
             }
             next += 1;
         }
@@ -120,29 +89,17 @@ impl<'a> Encoder<'a> {
         Ok(())
     }
 
-    fn add(&mut self, picture: &RgbImage, time: Seconds, mp4: &mut Mp4) -> Result<(), Setback> {
-        let mut rgb = frame::Video::new(Pixel::RGB24, self.size.width, self.size.height);
-        let stride = rgb.stride(0);
-        for (row, pixels) in
-            rgb.data_mut(0).chunks_mut(stride).zip(picture.chunks(3 * self.size.width as usize))
-        {
-            row[..pixels.len()].copy_from_slice(pixels);
-        }
-        let mut yuv = frame::Video::empty();
-        self.to_yuv.run(&rgb, &mut yuv)?;
+    fn add(&mut self, picture: Picture, time: Seconds, mp4: &mut Mp4) -> Result<(), Setback> {
         self.last = ticks(time).max(self.last + 1);
-        yuv.set_pts(Some(self.last));
-        self.x264.send_frame(&yuv)?;
         self.frames.0 += 1;
-        self.write(mp4)
+        self.write(Some((picture, self.last)), mp4)
     }
 
-    fn write(&mut self, mp4: &mut Mp4) -> Result<(), Setback> {
-        let mut packet = Packet::empty();
-        while self.x264.receive_packet(&mut packet).is_ok() {
+    fn write(&mut self, picture: Option<(Picture, i64)>, mp4: &mut Mp4) -> Result<(), Setback> {
+        for mut packet in self.x264.encode(picture)? {
             let left = ticks(self.commission.reel.duration) - packet.pts().unwrap_or(0);
             packet.set_duration(self.step.min(left).max(1));
-            mp4.add_picture(std::mem::replace(&mut packet, Packet::empty()))?;
+            mp4.add_picture(packet)?;
         }
         Ok(())
     }
@@ -151,8 +108,7 @@ impl<'a> Encoder<'a> {
         if self.frames.0 == 0 {
             return Err(DecodeError::Damaged.into());
         }
-        self.x264.send_eof()?;
-        self.write(&mut mp4)?;
+        self.write(None, &mut mp4)?;
         mp4.finish(UPRIGHT)?;
         Ok(Contents::silent(self.commission.reel, self.frames, self.size, "h264"))
     }

@@ -11,6 +11,8 @@ mod passage;
 mod proof;
 mod sound;
 mod units;
+mod x264;
+mod yuv;
 
 use framesift_proto::{ByteCount, FrameCount, Problem};
 
@@ -166,4 +168,54 @@ fn of_files(commission: &Commission, cuts: &[Cut], method: &Method) -> Result<Co
         return Err(DecodeError::Damaged.into());
     }
     Ok(Contents { during_us, duration, sound, ..contents })
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use framesift_proto::{MAX_CLIP_BYTES, ProblemKind, Seconds};
+
+    use super::*;
+    use crate::clip::Reel;
+    use crate::frame_table::Deadline;
+    use crate::quarantine::Quarantine;
+    use crate::storage::{Source, Stamp, Storage};
+
+    #[test]
+    fn a_clip_stops_at_its_limit_and_one_far_beyond_is_not_begun() {
+        let folder = framesift_tests::footage::numbered_folder();
+        let path = folder.path().join("numbered.mp4").into();
+        let source = Source { path, stamp: Stamp { bytes: 0, mark: 0 }, storage: Storage::Folder };
+        let deadline = &Deadline::after(Duration::from_secs(60), Default::default());
+        let table = std::sync::Arc::new(crate::decode::index(&source, deadline).unwrap());
+        let mut reel = Reel {
+            identity: table.content.clone(),
+            during_us: 0..4_000_000,
+            has_clock: false,
+            duration: Seconds(4.0),
+            size: table.size,
+            bytes: ByteCount(0),
+            stock: Stock::Files(vec![Cut { source, table, frames: 0..100, placed: (0, 1.0) }]),
+        };
+        let (file, quarantine) =
+            (&tempfile::tempfile().unwrap(), &Quarantine::open(&folder.path().join("list")).unwrap());
+        let mut refusal = |expected: u64, most_bytes, is_small| {
+            reel.bytes = ByteCount(expected);
+            let made =
+                make_clip(&Commission { reel: &reel, is_small, file, most_bytes, quarantine, deadline });
+            made.err()
+                .inspect(|problem| assert_eq!(problem.kind, ProblemKind::ReplyTooLarge))
+                .map(|problem| problem.detail)
+        };
+        for is_small in [false, true] {
+            assert!(
+                refusal(2000, ByteCount(2000), is_small).unwrap().contains("2.0 kB that the server's disk")
+            );
+        }
+        assert!(
+            refusal(3_000_000_000, MAX_CLIP_BYTES, false).unwrap().contains("1.0 GB that a clip may have")
+        );
+        assert_eq!(refusal(3_000_000_000, MAX_CLIP_BYTES, true), None);
+    }
 }
