@@ -33,7 +33,7 @@ use worker::Worker;
 /// About six pictures a second are compared.
 const SPACING: Millis = Millis(150);
 /// A request is held no longer than this, which is less than clients and proxies wait.
-const LONGEST_HOLD: Duration = Duration::from_secs(40);
+pub const LONGEST_HOLD: Duration = Duration::from_secs(40);
 /// How soon a window will be done is judged after this long.
 const TRIAL: Duration = Duration::from_secs(4);
 const MAX_WANTED: usize = 64;

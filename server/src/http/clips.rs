@@ -1,24 +1,25 @@
 use std::ops::Range;
 use std::sync::Arc;
+use std::time::Duration;
 
 use axum::extract::State;
 use axum::http::header::{
     ACCEPT_RANGES, CONTENT_LENGTH, CONTENT_RANGE, CONTENT_TYPE, ETAG, IF_MATCH, IF_RANGE, RANGE,
 };
-use axum::http::{HeaderMap, Method, StatusCode};
+use axum::http::{HeaderMap, StatusCode};
 use axum::response::{IntoResponse, Response};
 use axum::{Extension, Json};
-use framesift_proto::{ByteCount, ClipQuote, Problem, ProblemKind, VideoId, header};
+use framesift_proto::{ByteCount, ClipQuote, Problem, ProblemKind, VideoId};
 use serde::Deserialize;
 use utoipa::{IntoParams, IntoResponses};
 
+use super::App;
 use super::download::{self, Download};
-use super::problem::{Path, Query, Refusal, method_not_allowed};
-use super::videos::{named_version, reaches, window};
-use super::{App, Authorised};
+use super::problem::{Path, Query, Refusal};
+use super::till::{self, Buyer};
+use super::wanted::{named_version, reaches, window};
 use crate::catalogue::Video;
 use crate::clip::Clip;
-use crate::ledger::{Item, Payer};
 use crate::listener::Line;
 
 #[derive(Deserialize, IntoParams)]
@@ -55,15 +56,12 @@ pub async fn quote(
 /// A stretch of a video as an MP4, or some of its bytes
 pub async fn fetch(
     State(app): State<Arc<App>>,
-    (method, headers): (Method, HeaderMap),
-    (Extension(payer), Extension(line)): (Extension<Payer>, Extension<Line>),
+    buyer: Buyer,
+    headers: HeaderMap,
+    Extension(line): Extension<Line>,
     id: Path<VideoId>,
     query: Query<ClipQuery>,
 ) -> Result<Response, Refusal> {
-    // axum answers HEAD with this handler, which would charge for bytes that are not sent.
-    if method == Method::HEAD {
-        return Err(method_not_allowed().into());
-    }
     let (id, query) = (id?.0, query?.0);
     let stated = |name: &str| headers.get(name).map(|value| value.to_str().unwrap_or_default().trim());
     let wanted = stated(IF_MATCH.as_str()).filter(|tag| *tag != "*").map(|tag| tag.trim_matches('"'));
@@ -71,7 +69,7 @@ pub async fn fetch(
         Some(clip) => clip,
         None => match made(&app, &id, query, &headers).await?.1 {
             Some(clip) => clip,
-            None if stated("prefer") == Some("respond-async") => {
+            None if preferences(&headers).any(|it| it == "respond-async") => {
                 return Ok(StatusCode::ACCEPTED.into_response());
             }
             // To curl a 202 would be an empty clip.
@@ -86,17 +84,8 @@ pub async fn fetch(
     let range = stated(RANGE.as_str()).filter(|_| stated(IF_RANGE.as_str()).is_none_or(|other| other == tag));
     let part = range.map(|range| download::range(range, clip.bytes)).transpose()?;
     let Range { start, end } = part.clone().unwrap_or(0..clip.bytes.0);
-    let item = Item {
-        budget: payer.budget(stated(header::BUDGET)),
-        payer: payer.clone(),
-        video: id,
-        video_name: clip.video.name.clone(),
-        version: clip.video.version.clone(),
-        instant_us: clip.contents.during_us.start,
-        look: format!("clip:{}", clip.sha256),
-    };
-    let receipt = app.ledger.charge(item.clone(), clip.first_frame, ByteCount(end - start)).await?;
-    app.metrics.charged(receipt.cost);
+    let item = buyer.item(&clip.video, clip.contents.during_us.start, format!("clip:{}", clip.sha256));
+    let (receipt, paid) = till::charge(&app, item.clone(), clip.first_frame, ByteCount(end - start)).await?;
 
     let status = if part.is_some() { StatusCode::PARTIAL_CONTENT } else { StatusCode::OK };
     let content = [
@@ -106,12 +95,10 @@ pub async fn fetch(
         (ETAG, tag),
     ];
     let part = part.map(|_| [(CONTENT_RANGE, format!("bytes {start}-{}/{}", end - 1, clip.bytes.0))]);
-    let account = [(header::COST, receipt.cost.to_string()), (header::LEFT, receipt.left.to_string())];
-    let paid = Extension(Authorised { payer, charged: receipt.cost.bytes });
     let body =
         Download { clip, unsent: start..end, item, day: receipt.day, ledger: app.ledger.clone(), line }
             .body();
-    Ok((status, content, part, account, paid, body).into_response())
+    Ok((status, content, part, paid, body).into_response())
 }
 
 async fn made(
@@ -122,8 +109,15 @@ async fn made(
 ) -> Result<(Arc<Video>, Option<Arc<Clip>>), Problem> {
     let video = named_version(app, id, headers, |video| reaches(video, Some(&to))).await?;
     let reel = video.reel(&app.catalogue.index, window(&video, Some(from), Some(to))?).await?;
-    let clip = app.clips.get(&video, reel, small).await?;
+    let wait = preferences(headers).find_map(|it| it.strip_prefix("wait=")?.parse().ok());
+    let clip = app.clips.get(&video, reel, small, wait.map(Duration::from_secs)).await?;
     Ok((video, clip))
+}
+
+/// RFC 7240.
+fn preferences(headers: &HeaderMap) -> impl Iterator<Item = &str> {
+    let lists = headers.get_all("prefer").into_iter().filter_map(|list| list.to_str().ok());
+    lists.flat_map(|list| list.split(',')).map(str::trim)
 }
 
 #[derive(IntoParams)]
@@ -138,7 +132,7 @@ struct Headers {
     range: Option<String>,
     /// Refuse with 409 unless the clip has this SHA-256.
     if_match: Option<String>,
-    /// `respond-async` gets 202 and not 503 for a clip that is still being made.
+    /// `respond-async` gets 202 and not 503 for a clip that is still being made. `wait=SECONDS` waits less than 30 s for it.
     prefer: Option<String>,
 }
 

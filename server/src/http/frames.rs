@@ -1,19 +1,18 @@
 use std::sync::Arc;
 
-use axum::Extension;
 use axum::extract::{FromRequestParts, State};
+use axum::http::HeaderMap;
 use axum::http::header::CONTENT_TYPE;
 use axum::http::request::Parts;
-use axum::http::{HeaderMap, Method};
 use axum::response::{IntoResponse, Response};
-use framesift_proto::{ByteCount, FrameIndex, FrameQuery, LEAN, Problem, ProblemKind, VideoId, header};
+use framesift_proto::{ByteCount, FrameIndex, FrameQuery, LEAN, Problem, VideoId, header};
 use utoipa::{IntoParams, IntoResponses};
 
-use super::problem::{Path, Refusal, method_not_allowed};
-use super::videos::{named_version, reaches, seconds};
-use super::{App, Authorised, wants_lean};
+use super::problem::{Path, Refusal};
+use super::till::{self, Buyer};
+use super::wanted::{named_version, reaches, seconds};
+use super::{App, wants_lean};
 use crate::catalogue::{Address, Video};
-use crate::ledger::{Item, Payer};
 
 #[utoipa::path(get, path = "/v1/videos/{id}/frames/{n}", responses(Replies),
     params(("id" = String, Path), ("n" = u64, Path, description = "In display order, from 0"), FrameQuery, Headers))]
@@ -51,39 +50,20 @@ async fn deliver(app: &App, video: Arc<Video>, address: Address, order: Order) -
         problem.kind.because(format!("frame {frame} of {:?}: {problem}", video.info.name))
     })?;
 
-    // Last of all, so that a request that fails is charged nothing.
-    let budget =
-        order.payer.budget(order.headers.get(header::BUDGET).map(|id| id.to_str().unwrap_or_default()));
-    let (id, version) = (video.info.id.clone(), video.info.version.clone());
-    let item = Item {
-        payer: order.payer.clone(),
-        budget,
-        video: id,
-        video_name: video.info.name.clone(),
-        version,
-        instant_us: video.info.instant_us(time),
-        look: look.to_string(),
-    };
-    let receipt = app.ledger.charge(item, frame, ByteCount::of(&jpeg)).await?;
-    app.metrics.charged(receipt.cost);
+    let item = order.buyer.item(&video.info, video.info.instant_us(time), look.to_string());
+    let (_, paid) = till::charge(app, item, frame, ByteCount::of(&jpeg)).await?;
 
-    let headers = [
-        (header::FRAME, frame.to_string()),
-        (header::VERSION, video.info.version.to_string()),
-        (header::COST, receipt.cost.to_string()),
-        (header::LEFT, receipt.left.to_string()),
-    ];
+    let headers = [(header::FRAME, frame.to_string()), (header::VERSION, video.info.version.to_string())];
     let clock = video.info.clock_at(time).map(|clock| [(header::CLOCK, clock.to_string())]);
     let seconds = (!look.lean).then(|| [(header::TIME, time.0.to_string())]);
     let kind = if look.lean { LEAN } else { "image/jpeg" };
     let storage = (read.0 > 0).then(|| [(header::STORAGE, read.0.to_string())]);
-    let paid = Extension(Authorised { payer: order.payer, charged: receipt.cost.bytes });
-    Ok(([(CONTENT_TYPE, kind)], headers, seconds, clock, storage, paid, jpeg).into_response())
+    Ok(([(CONTENT_TYPE, kind)], headers, paid, seconds, clock, storage, jpeg).into_response())
 }
 
 /// What a request for a frame says besides which frame.
 pub struct Order {
-    payer: Payer,
+    buyer: Buyer,
     query: FrameQuery,
     headers: HeaderMap,
 }
@@ -91,16 +71,9 @@ pub struct Order {
 impl<S: Send + Sync> FromRequestParts<S> for Order {
     type Rejection = Refusal;
 
-    async fn from_request_parts(request: &mut Parts, _: &S) -> Result<Self, Refusal> {
-        // axum answers HEAD with the GET handler, which would charge for a picture that is not sent.
-        if request.method == Method::HEAD {
-            return Err(method_not_allowed().into());
-        }
+    async fn from_request_parts(request: &mut Parts, state: &S) -> Result<Self, Refusal> {
         Ok(Self {
-            payer: request
-                .extensions
-                .remove()
-                .ok_or_else(|| ProblemKind::Internal.because("the route is not guarded"))?,
+            buyer: Buyer::from_request_parts(request, state).await?,
             query: axum::extract::Query::try_from_uri(&request.uri)?.0,
             headers: std::mem::take(&mut request.headers),
         })
@@ -130,7 +103,7 @@ enum Replies {
         ("framesift-version" = String, description = "The footage's version"),
         ("framesift-cost" = String, description = "As `frames=1, bytes=2310`"),
         ("framesift-left" = String, description = "The same for what the budget has left, or `unlimited`"),
-    ("framesift-storage" = u64, description = "Bytes read from a bucket for it, if any"),
+        ("framesift-storage" = u64, description = "Bytes read from a bucket for it, if any"),
     ))]
     Picture(String),
     /// The frame does not fit the budget, or the token's quota

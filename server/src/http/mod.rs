@@ -9,9 +9,12 @@ mod operations;
 mod problem;
 mod rate;
 mod shots;
+mod sizes;
 mod speech;
+mod till;
 mod track;
 mod videos;
+mod wanted;
 
 use std::num::NonZero;
 use std::sync::Arc;

@@ -10,7 +10,7 @@ use super::problem::{Path, Query, Refusal};
 use super::track::{Asked, TrackQuery};
 
 #[utoipa::path(get, path = "/v1/videos/{id}/shots", params(("id" = String, Path), TrackQuery), responses(
-    (status = 200, description = "The shots in the window. `Accept: application/x-framesift` gets them in a tenth of the bytes", body = Shots),
+    (status = 200, description = "The shots in the window. `Accept: application/x-framesift` gets them in fewer bytes, as postcard", body = Shots),
     (status = 202, description = "It is likely to be done within `wait`: ask again"),
     (status = "default", description = "A failure", body = Problem, content_type = "application/problem+json")))]
 /// The takes between cuts, or a fixed camera's bursts of change
@@ -24,9 +24,7 @@ pub async fn show(
         return Ok(StatusCode::ACCEPTED.into_response());
     };
     let all = app.tracks.shots(&asked.video, &asked.window).await?;
-    let fit = move |fits: &dyn Fn(&Shots) -> bool| {
-        let fewer = std::iter::successors(Some(all.shots.len()), |count| (*count > 1).then(|| count * 3 / 4));
-        fewer.map(|count| all.first(count)).find(fits)
-    };
-    asked.reply(Shots::to_lean, move |size, most| fit(&|shots| size(shots) <= most)).await
+    let fewer = std::iter::successors(Some(all.shots.len()), |count| (*count > 1).then(|| count * 3 / 4));
+    let mut pages = fewer.map(move |count| all.first(count));
+    asked.reply(Shots::to_lean, move |size, most| pages.find(|shots| size(shots) <= most)).await
 }

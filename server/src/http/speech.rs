@@ -11,11 +11,10 @@ use utoipa::IntoParams;
 
 use super::App;
 use super::problem::{Query, Refusal};
-use super::videos::{json_size, page_size, too_small};
+use super::sizes::{json_size, page_size, too_small};
+use crate::change::LONGEST_HOLD;
 use crate::speech::Question;
 
-/// A request is held no longer than this, which is less than clients and proxies wait.
-const LONGEST_HOLD: Duration = Duration::from_secs(40);
 const MAX_QUERY_BYTES: usize = 2000;
 
 #[derive(Deserialize, IntoParams)]

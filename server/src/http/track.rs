@@ -1,3 +1,4 @@
+use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -6,15 +7,14 @@ use axum::extract::State;
 use axum::http::header::CONTENT_TYPE;
 use axum::http::{HeaderMap, StatusCode};
 use axum::response::{IntoResponse, Response};
-use framesift_proto::Millis;
-use framesift_proto::{ByteCount, LEAN, Problem, ProblemKind, Seconds, Track, VideoId};
+use framesift_proto::{ByteCount, LEAN, Millis, Problem, ProblemKind, Seconds, Track, VideoId};
 use serde::{Deserialize, Serialize};
-use std::ops::Range;
 use tokio::sync::{AcquireError, OwnedSemaphorePermit};
 use utoipa::IntoParams;
 
 use super::problem::{Path, Query, Refusal};
-use super::videos::{json_size, named_version, page_size, reaches, too_small, window};
+use super::sizes::{json_size, page_size, too_small};
+use super::wanted::{named_version, reaches, window};
 use super::{App, wants_lean};
 use crate::catalogue::Video;
 use crate::change::Readiness;
@@ -33,7 +33,7 @@ pub struct TrackQuery {
 }
 
 #[utoipa::path(get, path = "/v1/videos/{id}/track", params(("id" = String, Path), TrackQuery), responses(
-    (status = 200, description = "What changed in the window. `Accept: application/x-framesift` gets it in a tenth of the bytes", body = Track),
+    (status = 200, description = "What changed in the window. `Accept: application/x-framesift` gets it in fewer bytes, as postcard", body = Track),
     (status = 202, description = "It is likely to be done within `wait`: ask again"),
     (status = "default", description = "A failure", body = Problem, content_type = "application/problem+json")))]
 /// Where and how much the picture changed

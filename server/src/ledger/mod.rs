@@ -31,13 +31,6 @@ pub use usage::{Usage, UsageRow};
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct Payer(pub String);
 
-impl Payer {
-    /// The id of the budget that a request is charged to.
-    pub fn budget(&self, named: Option<&str>) -> String {
-        named.unwrap_or(&self.0).to_owned()
-    }
-}
-
 /// What counts as one frame, however often it is sent.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Item {
@@ -127,6 +120,7 @@ impl Ledger {
 
     pub(crate) async fn write_notes(&self) {
         self.order(Goods::Nothing, ByteCount(0)).await.ok();
+        self.database.flush().await.map_err(|error| self.failure(&error)).ok();
     }
 
     async fn order(&self, goods: Goods, bytes: ByteCount) -> Result<Receipt, Problem> {

@@ -32,8 +32,8 @@ pub struct Copier<'a> {
     frames: FrameCount,
     /// Only decoding can show that the copy is right.
     needs_proof: bool,
-    /// Some file starts at a keyframe that mentions pictures which are not there. Chromium stops at that.
-    starts_open: bool,
+    /// Its parameters change, or some file starts at a keyframe that mentions pictures which are not there.
+    troubles_browsers: bool,
 }
 
 impl<'a> Copier<'a> {
@@ -64,7 +64,7 @@ impl<'a> Copier<'a> {
         Ok(Self {
             needs_proof: starts_late || method.runs_up || !passages.iter().all(|passage| passage.is_plain),
             syntax: Syntax::of(codec, mp4::setup(&parameters)),
-            starts_open: false,
+            troubles_browsers: method.repeats_parameters,
             own_syntax: None,
             own_opening: None,
             frames: FrameCount(0),
@@ -118,8 +118,9 @@ impl<'a> Copier<'a> {
         let is_key = offset == 0 || (packet.is_key() && matches!(role, Role::Shows(_)) && pts > 0);
         let rewritten = self.rewritten(at, offset, is_key, packet.data().unwrap_or_default())?;
         let mut packet = rewritten.map_or(packet, |data| Packet::copy(&data));
-        if offset == 0 && self.is_open(&packet) {
-            self.starts_open = true;
+        self.troubles_browsers |= is_key && self.holds(&packet, Syntax::is_overruled_by);
+        if offset == 0 && self.holds(&packet, Syntax::is_open) {
+            self.troubles_browsers = true;
             self.needs_proof |= at > 0;
             if at == 0 && passage.entrance > 0 && !self.method.runs_up && !self.starts_at_once(passage)? {
                 return Err(Setback::NeedsRunUp);
@@ -168,10 +169,10 @@ impl<'a> Copier<'a> {
             .ok_or_else(|| Setback::Uncopyable("its files are packed differently".to_owned()))
     }
 
-    fn is_open(&self, written: &Packet) -> bool {
+    fn holds(&self, written: &Packet, test: fn(&Syntax, &[&[u8]]) -> bool) -> bool {
         self.syntax
             .as_ref()
-            .is_some_and(|syntax| syntax.is_open(&syntax.split(written.data().unwrap_or_default())))
+            .is_some_and(|syntax| test(syntax, &syntax.split(written.data().unwrap_or_default())))
     }
 
     fn starts_at_once(&self, Passage { cut, frames, .. }: &Passage) -> Result<bool, Setback> {
@@ -191,7 +192,7 @@ impl<'a> Copier<'a> {
         let usual = [ffi::AVPixelFormat::AV_PIX_FMT_YUV420P, ffi::AVPixelFormat::AV_PIX_FMT_YUVJ420P];
         let is_usual = codec == Id::H264 && usual.iter().any(|usual| *usual as i32 == format);
         Ok(Contents {
-            plays_in_browsers: is_usual && !self.method.repeats_parameters && !self.starts_open,
+            plays_in_browsers: is_usual && !self.troubles_browsers,
             ..Contents::silent(self.commission.reel, self.frames, table.size, codec.name())
         })
     }

@@ -87,6 +87,13 @@ impl Syntax {
         }
     }
 
+    /// Whether a picture brings other sequence parameters than the container's, as for another size or pixel format.
+    pub fn is_overruled_by(&self, units: &[&[u8]]) -> bool {
+        units
+            .iter()
+            .any(|unit| self.has(&[unit], H264_SPS, HEVC_SPS) && !self.sets.iter().any(|set| set == unit))
+    }
+
     /// A delimiter stays first.
     pub fn prepend<'a>(&self, units: &mut Vec<&'a [u8]>, more: impl IntoIterator<Item = &'a [u8]>) {
         let at = usize::from(self.has(&units[..units.len().min(1)], H264_DELIMITER, HEVC_DELIMITER));

@@ -3,6 +3,8 @@
 mod billing;
 mod command;
 mod joints;
+mod keeping;
+mod small;
 
 use std::path::Path;
 use std::sync::LazyLock;
@@ -135,6 +137,54 @@ async fn a_file_that_was_cut_off_gives_its_whole_pictures() {
     std::fs::write(folder.path().join(file), &bytes[..bytes.len() - 9]).unwrap();
     let server = Server::start(folder.path(), &[]).await;
     Fetched::from(&server, file, "from=0&to=2").await.assert_copy_of(&whole[..49], file);
+}
+
+#[tokio::test]
+async fn a_change_of_pixel_format_is_copied_and_not_promised_to_browsers() {
+    let (folder, work) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
+    let halves = ["yuv420p", "yuv444p"].map(|format| {
+        encode(work.path(), &[format!("-t 2 -g 10 -sc_threshold 0 -pix_fmt {format} {format}.h264")]);
+        work.path().join(format!("{format}.h264"))
+    });
+    std::fs::write(
+        folder.path().join("both.h264"),
+        halves.each_ref().map(|half| std::fs::read(half).unwrap()).concat(),
+    )
+    .unwrap();
+    let server = Server::start(folder.path(), &[]).await;
+    // Half by half, since ffmpeg converts all of a file to the format of its first picture.
+    for (half, query, plays) in [(0, "from=0.4&to=2", true), (1, "from=2.4&to=4", false)] {
+        let clip = Fetched::from(&server, "both.h264", query).await;
+        clip.assert_copy_of(&playback::checksums(&halves[half])[10..], query);
+        assert_eq!(clip.quote["plays_in_browsers"], plays, "{query}");
+    }
+    assert_eq!(Fetched::from(&server, "both.h264", "from=0&to=4").await.quote["plays_in_browsers"], false);
+}
+
+#[tokio::test]
+async fn damage_is_copied_as_it_is_and_ends_at_the_next_keyframe() {
+    let folder = tempfile::tempdir().unwrap();
+    encode(folder.path(), &["-an -g 25 -sc_threshold 0 -bf 0 a.mp4".to_owned()]);
+    let file = folder.path().join("a.mp4");
+    let packets = |file: &Path| {
+        let lines =
+            String::from_utf8(ffmpeg(folder.path(), &format!("-i {} -c copy -f framecrc -", file.display())))
+                .unwrap();
+        let rows =
+            lines.lines().filter(|line| !line.starts_with('#')).map(|line| Vec::from_iter(line.split(',')));
+        Vec::from_iter(rows.map(|row| (row[4].trim().parse::<usize>().unwrap(), row[5].to_owned())))
+    };
+    let (mut bytes, sound) = (std::fs::read(&file).unwrap(), playback::checksums(&file));
+    let keyframe: usize = packets(&file)[..50].iter().map(|(size, _)| size).sum();
+    bytes[keyframe + 400..][..40].fill(0xa5);
+    std::fs::write(&file, bytes).unwrap();
+
+    let server = Server::start(folder.path(), &[]).await;
+    let clip = Fetched::from(&server, "a.mp4", "from=2&to=4").await;
+    assert_eq!(packets(clip.file.path()), packets(&file)[50..100]);
+    // A decoder hides damage with the pictures before it, which the clip lacks.
+    let shown = playback::checksums(clip.file.path());
+    assert!(shown[0] != sound[50] && shown[25..] == sound[75..100]);
 }
 
 #[tokio::test]
