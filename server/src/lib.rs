@@ -28,7 +28,6 @@ pub mod wire;
 
 use std::net::SocketAddr;
 use std::num::NonZero;
-
 use std::sync::Arc;
 
 use anyhow::Context;
@@ -94,6 +93,7 @@ impl Server {
         state.save_address(&connect)?;
 
         let (ledger, metrics) = (Ledger::open(state.ledger()).await?, Metrics::new());
+        state.note_ledger()?;
         let (storage, noting) = (config.footage.storage.clone(), ledger.clone());
         let (requests, bytes) = (metrics.storage_requests.clone(), metrics.storage_bytes.clone());
         storage.on_read(move |storage_bytes| {

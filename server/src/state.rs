@@ -3,11 +3,14 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-use anyhow::Context;
+use anyhow::{Context, bail};
 use framesift_proto::ConnectString;
 
 use crate::database::{Place, PostgresUrl};
 use crate::private;
+
+/// Names the database, without its password, for as long as the last start had one.
+const LEDGER_NOTE: &str = "shared-ledger";
 
 #[derive(clap::Args)]
 pub struct StateArguments {
@@ -39,8 +42,28 @@ impl StateArguments {
 }
 
 impl State {
-    pub fn ledger(&self) -> Place {
+    pub(crate) fn ledger(&self) -> Place {
         self.shared.clone().map_or_else(|| Place::File(self.folder.join("ledger.sqlite")), Place::Postgres)
+    }
+
+    /// For a command that is run beside the server. Without its `--ledger` that would find another ledger, and
+    /// revoke a token there.
+    pub fn ledger_in_use(&self) -> anyhow::Result<Place> {
+        match std::fs::read_to_string(self.folder.join(LEDGER_NOTE)) {
+            Ok(place) if self.shared.is_none() => {
+                bail!("the server keeps its ledger in {place}; give its --ledger")
+            }
+            _ => Ok(self.ledger()),
+        }
+    }
+
+    pub(crate) fn note_ledger(&self) -> anyhow::Result<()> {
+        let note = self.folder.join(LEDGER_NOTE);
+        match self.shared {
+            Some(_) => private::replace(&note, self.ledger().to_string().as_bytes()),
+            None if note.exists() => Ok(std::fs::remove_file(note)?),
+            None => Ok(()),
+        }
     }
 
     pub(crate) fn index(&self) -> Place {

@@ -15,7 +15,7 @@ use sqlx::{AssertSqlSafe, FromRow};
 
 use super::placing::{Micros, Placement};
 
-use crate::database::{Database, Place, Schema, Transaction, placeholders};
+use crate::database::{Database, Place, Schema, Transaction, in_time, placeholders};
 use crate::frame_table::FrameTable;
 use crate::storage::{Source, Stamp, Storage};
 
@@ -136,7 +136,7 @@ impl Index {
             sqlx::query(AssertSqlSafe(format!("{ROWS} WHERE path = $1 OR (path > $2 AND path < $3)")));
         let query = query.bind(folder).bind([folder, b"/"].concat()).bind([folder, b"0"].concat());
         let mut rows = query.fetch(&self.database.pool);
-        while let Some(row) = rows.try_next().await? {
+        while let Some(row) = in_time(rows.try_next()).await? {
             let (file, placement) = file_in(&row, storage)?;
             each(file, placement);
         }
@@ -164,30 +164,27 @@ impl Index {
                 standing.push(other);
                 continue;
             }
-            sqlx::query(sql)
+            let query = sqlx::query(sql)
                 .bind(file.source.path.as_os_str().as_bytes())
                 .bind(file.source.stamp.bytes as i64)
                 .bind(file.source.stamp.mark)
                 .bind(postcard::to_stdvec(&file.outcome)?)
                 .bind(placement.as_ref().map(postcard::to_stdvec).transpose()?)
-                .bind(table.map(postcard::to_stdvec).transpose()?)
-                .execute(&mut *transaction)
-                .await?;
+                .bind(table.map(postcard::to_stdvec).transpose()?);
+            in_time(query.execute(&mut *transaction)).await?;
             standing.push((file, placement));
         }
-        transaction.commit().await?;
+        in_time(transaction.commit()).await?;
         Ok(standing)
     }
 
     pub async fn forget(&self, paths: &[Arc<Path>]) -> anyhow::Result<()> {
         let mut transaction = self.database.begin_writing().await?;
         for path in paths {
-            sqlx::query("DELETE FROM files WHERE path = $1")
-                .bind(path.as_os_str().as_bytes())
-                .execute(&mut *transaction)
-                .await?;
+            let query = sqlx::query("DELETE FROM files WHERE path = $1").bind(path.as_os_str().as_bytes());
+            in_time(query.execute(&mut *transaction)).await?;
         }
-        Ok(transaction.commit().await?)
+        Ok(in_time(transaction.commit()).await?)
     }
 
     pub async fn start_placing(&self) -> anyhow::Result<Placing> {
@@ -202,8 +199,7 @@ impl Index {
             };
             let query = sqlx::query_scalar("SELECT clip FROM files WHERE path = $1 AND clip IS NOT NULL")
                 .bind(path.as_os_str().as_bytes());
-            let blob: Option<Vec<u8>> = query
-                .fetch_optional(&self.database.pool)
+            let blob: Option<Vec<u8>> = in_time(query.fetch_optional(&self.database.pool))
                 .await
                 .map_err(|error| failed(&self.database.explain(&error)))?;
             let blob = blob.ok_or_else(|| ProblemKind::NotFound.because("its file is gone"))?;
@@ -223,7 +219,7 @@ pub struct Placing(Transaction);
 impl Placing {
     pub async fn camera(&mut self, name: &str) -> anyhow::Result<Option<Camera>> {
         let query = sqlx::query_as("SELECT epoch, frontier_us FROM cameras WHERE name = $1");
-        Ok(query.bind(name).fetch_optional(&mut *self.0).await?)
+        Ok(in_time(query.bind(name).fetch_optional(&mut *self.0)).await?)
     }
 
     pub async fn look_up(&mut self, storage: &Storage, paths: &[Arc<Path>]) -> anyhow::Result<Vec<Row>> {
@@ -239,16 +235,14 @@ impl Placing {
         let query = sqlx::query(
             "INSERT INTO cameras VALUES ($1, $2, $3) ON CONFLICT (name) DO UPDATE SET epoch = $2, frontier_us = $3",
         );
-        query.bind(name).bind(epoch).bind(frontier).execute(&mut *self.0).await?;
+        in_time(query.bind(name).bind(epoch).bind(frontier).execute(&mut *self.0)).await?;
         for (path, placement) in moved {
             let query = sqlx::query("UPDATE files SET placement = $2 WHERE path = $1")
                 .bind(path.as_os_str().as_bytes());
-            query
-                .bind(placement.as_ref().map(postcard::to_stdvec).transpose()?)
-                .execute(&mut *self.0)
-                .await?;
+            let query = query.bind(placement.as_ref().map(postcard::to_stdvec).transpose()?);
+            in_time(query.execute(&mut *self.0)).await?;
         }
-        Ok(self.0.commit().await?)
+        Ok(in_time(self.0.commit()).await?)
     }
 }
 
@@ -262,7 +256,7 @@ async fn look_up(
         let query =
             sqlx::query(AssertSqlSafe(format!("{ROWS} WHERE path IN {}", placeholders(1, paths.len()))));
         let query = paths.iter().fold(query, |query, path| query.bind(path.as_os_str().as_bytes()));
-        for row in query.fetch_all(&mut *database).await? {
+        for row in in_time(query.fetch_all(&mut *database)).await? {
             files.push(file_in(&row, storage)?);
         }
     }

@@ -126,9 +126,10 @@ impl Archive {
             return Ok(false);
         }
         let movers = watcher.iter().flat_map(|watcher| watcher.under_way(covers.end)).collect();
+        // If another process expired a stretch that goes on, this would put it back as one in which nothing changed.
         let query = sqlx::query_scalar(
             "INSERT INTO stretches (video, from_ms, to_ms, under_way) VALUES ($1, $2, $3, $4)
-             ON CONFLICT DO UPDATE SET to_ms = $3, under_way = $4 RETURNING id",
+             ON CONFLICT DO UPDATE SET to_ms = $3, under_way = $4, served_at = unixepoch() RETURNING id",
         );
         let under_way = postcard::to_stdvec(&Track { movers, ..Track::default() })?;
         let query = query.bind(&key.0).bind(covers.start.0).bind(covers.end.0).bind(under_way);

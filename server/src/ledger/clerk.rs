@@ -10,11 +10,11 @@ use tokio::sync::{Notify, mpsc, oneshot, watch};
 
 use super::batch::Batch;
 use super::{Item, Payer, Receipt, Usage, failure, rows, today, tokens, usage};
-use crate::database::{Database, Place};
+use crate::database::{Database, in_time};
 
 pub const MAX_WAITING: usize = 1024;
 
-/// No reply waits for a file's disk, which on a memory card takes longer than the frame. This is what a power cut can cost.
+/// A commit does not wait for a file's disk, which on a memory card takes longer than the frame. This is what a power cut can cost.
 const FLUSH_WITHIN: Duration = Duration::from_millis(200);
 
 pub enum Goods {
@@ -55,9 +55,7 @@ impl Notes {
 
 pub async fn work(database: Database, mut waiting: mpsc::Receiver<Order>, notes: Arc<Notes>) {
     let (mut orders, (committed, unflushed)) = (Vec::new(), watch::channel(()));
-    if let Place::File(_) = database.place() {
-        tokio::spawn(flush(database.clone(), unflushed));
-    }
+    tokio::spawn(flush(database.clone(), unflushed));
     loop {
         tokio::select! {
             taken = waiting.recv_many(&mut orders, MAX_WAITING) => if taken == 0 { return },
@@ -69,7 +67,8 @@ pub async fn work(database: Database, mut waiting: mpsc::Receiver<Order>, notes:
         if orders.is_empty() && noted.is_empty() {
             continue;
         }
-        let answers = commit(&database, &orders, &noted).await.unwrap_or_else(|error| {
+        // A commit whose answer is lost may have been made. Nothing is sent for it, so the ledger errs high.
+        let answers = in_time(commit(&database, &orders, &noted)).await.unwrap_or_else(|error| {
             // Without waking this task, so that a database that is down is not asked again and again.
             noted
                 .iter()
@@ -87,15 +86,7 @@ async fn flush(database: Database, mut unflushed: watch::Receiver<()>) {
     while unflushed.changed().await.is_ok() {
         tokio::time::sleep(FLUSH_WITHIN).await;
         unflushed.mark_unchanged();
-        // SQLite syncs its log before it copies from it. A reader or another checkpoint can keep it from both.
-        match sqlx::query_as::<_, (i64, i64, i64)>("PRAGMA wal_checkpoint(PASSIVE)")
-            .fetch_one(&database.pool)
-            .await
-        {
-            Ok((busy, logged, copied)) if busy != 0 || copied < logged => unflushed.mark_changed(),
-            Ok(_) => {}
-            Err(error) => drop(failure(&database, &error)),
-        }
+        database.flush().await.map_err(|error| failure(&database, &error)).ok();
     }
 }
 

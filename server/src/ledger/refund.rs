@@ -4,13 +4,17 @@ use framesift_proto::ByteCount;
 use jiff::civil::Date;
 
 use super::{Item, Ledger, rows, tokens};
+use crate::database::in_time;
 
 impl Ledger {
     /// Nobody waits for it. If it is lost, the ledger errs high.
     pub(crate) fn refund(&self, item: Item, charged_on: Date, bytes: ByteCount) {
         let ledger = self.clone();
         let refunding = async move {
-            ledger.write_refund(&item, charged_on, bytes).await.map_err(|error| ledger.failure(&error)).ok();
+            in_time(ledger.write_refund(&item, charged_on, bytes))
+                .await
+                .map_err(|error| ledger.failure(&error))
+                .ok();
         };
         tokio::runtime::Handle::try_current().map(|runtime| runtime.spawn(refunding)).ok();
     }

@@ -8,7 +8,7 @@ use super::batch::Sent;
 use super::{Item, Payer};
 use crate::database::{ROWS_AT_ONCE, placeholders};
 
-pub type Query<'a> = sqlx::query::Query<'a, Any, AnyArguments>;
+type Query<'a> = sqlx::query::Query<'a, Any, AnyArguments>;
 
 pub async fn insert_budget(
     database: impl Executor<'_, Database = Any>,

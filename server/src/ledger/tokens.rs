@@ -10,6 +10,7 @@ use sqlx::{AnyConnection, Row};
 use super::quota::{self, Allowance, Quota};
 use super::rows::{self, bytes};
 use super::{Ledger, Payer, today};
+use crate::database::Transaction;
 
 const MAX_NAME_LETTERS: usize = 60;
 
@@ -32,11 +33,11 @@ impl Ledger {
         let (token, mut transaction) =
             (Token::from_entropy(rand::random()), self.database.begin_writing().await?);
         ensure!(
-            !is_taken(&mut transaction, name).await?,
+            in_use(&mut transaction, name).await?.is_none(),
             "there is a token {name:?} already; revoke it first"
         );
         insert(&mut transaction, name, &token, false, quota).await?;
-        transaction.commit().await?;
+        self.commit_for_good(transaction).await?;
         Ok(token)
     }
 
@@ -49,7 +50,7 @@ impl Ledger {
             return Ok(None);
         }
         insert(&mut transaction, "first", &token, false, Quota::default()).await?;
-        transaction.commit().await?;
+        self.commit_for_good(transaction).await?;
         Ok(Some(token))
     }
 
@@ -58,7 +59,7 @@ impl Ledger {
         let mut transaction = self.database.begin_writing().await?;
         let mut name = "env".to_owned();
         for number in 2.. {
-            if !is_taken(&mut transaction, &name).await? {
+            if in_use(&mut transaction, &name).await?.is_none() {
                 break;
             }
             name = format!("env-{number}");
@@ -68,17 +69,18 @@ impl Ledger {
     }
 
     pub async fn revoke_token(&self, name: &str) -> anyhow::Result<()> {
-        let query = sqlx::query("UPDATE tokens SET revoked_at = $2 WHERE name = $1 AND revoked_at IS NULL");
-        let query = query.bind(normalised(name)).bind(Timestamp::now().as_second());
-        self.change_token(name, query).await
+        let (mut transaction, payer, _) = self.begin_changing(name).await?;
+        let query = sqlx::query("UPDATE tokens SET revoked_at = $2 WHERE payer = $1");
+        query.bind(payer.0).bind(Timestamp::now().as_second()).execute(&mut *transaction).await?;
+        self.commit_for_good(transaction).await
     }
 
-    pub async fn set_quota(&self, name: &str, quota: Quota) -> anyhow::Result<()> {
-        let query = sqlx::query(
-            "UPDATE tokens SET daily_quota = $2, monthly_quota = $3 WHERE name = $1 AND revoked_at IS NULL",
-        );
-        let [daily, monthly] = columns(quota);
-        self.change_token(name, query.bind(normalised(name)).bind(daily).bind(monthly)).await
+    pub async fn change_quota(&self, name: &str, change: impl FnOnce(Quota) -> Quota) -> anyhow::Result<()> {
+        let (mut transaction, payer, quota) = self.begin_changing(name).await?;
+        let query = sqlx::query("UPDATE tokens SET daily_quota = $2, monthly_quota = $3 WHERE payer = $1");
+        let [daily, monthly] = columns(change(quota));
+        query.bind(payer.0).bind(daily).bind(monthly).execute(&mut *transaction).await?;
+        self.commit_for_good(transaction).await
     }
 
     /// Oldest first.
@@ -108,12 +110,18 @@ impl Ledger {
         }
     }
 
-    async fn change_token(&self, name: &str, change: rows::Query<'_>) -> anyhow::Result<()> {
+    async fn begin_changing(&self, name: &str) -> anyhow::Result<(Transaction, Payer, Quota)> {
         let mut transaction = self.database.begin_writing().await?;
-        if change.execute(&mut *transaction).await?.rows_affected() == 0 {
+        let Some(row) = in_use(&mut transaction, &normalised(name)).await? else {
             bail!("no token in use is called {name:?}; `token list` names them");
-        }
-        Ok(transaction.commit().await?)
+        };
+        Ok((transaction, Payer(row.try_get("payer")?), allowance_in(&row)?.quota))
+    }
+
+    /// A power cut must not take back a token that was handed out, or let a revoked one in again.
+    async fn commit_for_good(&self, transaction: Transaction) -> anyhow::Result<()> {
+        transaction.commit().await?;
+        Ok(self.database.flush().await?)
     }
 }
 
@@ -152,9 +160,9 @@ fn columns(quota: Quota) -> [Option<i64>; 2] {
     [quota.daily, quota.monthly].map(|bytes| bytes.map(|bytes| bytes.0.try_into().unwrap_or(i64::MAX)))
 }
 
-async fn is_taken(database: &mut AnyConnection, name: &str) -> sqlx::Result<bool> {
-    let query = sqlx::query("SELECT 1 FROM tokens WHERE name = $1 AND revoked_at IS NULL");
-    Ok(query.bind(name).fetch_optional(database).await?.is_some())
+async fn in_use(database: &mut AnyConnection, name: &str) -> sqlx::Result<Option<AnyRow>> {
+    let query = sqlx::query("SELECT * FROM tokens WHERE name = $1 AND revoked_at IS NULL");
+    query.bind(name).fetch_optional(database).await
 }
 
 /// A token that is known already stays as it is.

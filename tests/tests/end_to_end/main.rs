@@ -8,6 +8,7 @@ mod buckets;
 mod cameras;
 mod clips;
 mod concepts;
+mod databases;
 mod evaluation;
 mod exact_frames;
 mod formats;

@@ -28,7 +28,9 @@ async fn replicas(footage: &Path, postgres: &Postgres) -> [Server; 2] {
 
 #[tokio::test]
 async fn sixty_four_clients_racing_over_two_replicas_get_exactly_the_budget() {
-    let postgres = Postgres::start().await;
+    let mut postgres = Postgres::start().await;
+    // Under this default a transaction would read what was there before it was given the lock.
+    postgres.url += "?options[default_transaction_isolation]=serializable";
     let [one, other] = replicas(&YARD.path("video"), &postgres).await;
     let balancer = Balancer::start(&[one.address(), other.address()]).await;
     let created =

@@ -64,6 +64,18 @@ async fn a_token_from_the_environment_is_never_printed_and_ends_when_it_is_chang
 }
 
 #[tokio::test]
+async fn no_token_is_printed_into_systemds_journal() {
+    let state = tempfile::tempdir().unwrap();
+    let as_systemd = ["sh", "-c", "export JOURNAL_STREAM=$(stat -Lc %d:%i /proc/$$/fd/1); exec \"$@\"", "sh"];
+    let mut starting = framesift_tests::programs::wrapped(&as_systemd, "framesift-server");
+    starting.arg(YARD.path("video")).args(["--listen", "127.0.0.1:0", "--state"]).arg(state.path());
+    let mut server = starting.spawn().unwrap();
+    let mut lines = BufReader::new(server.stdout.take().unwrap()).lines();
+    let line = lines.next_line().await.unwrap().unwrap();
+    assert!(line.starts_with("http://127.0.0.1:"), "{line}");
+}
+
+#[tokio::test]
 async fn a_quota_caps_the_whole_link_and_usage_adds_up_to_what_crossed() {
     let mut server = Server::start(&YARD.path("video"), &["--tls"]).await;
     switch_to_new_token(&mut server, "ship --daily 60KB").await;
@@ -86,7 +98,9 @@ async fn a_quota_caps_the_whole_link_and_usage_adds_up_to_what_crossed() {
     assert_eq!(server.manage("usage --to 2020-01-01 --format csv").await.stdout.lines().count(), 1);
 
     assert_problem(server.get("/openapi.json"), 402, "quota").await;
-    assert_eq!(server.manage("token quota ship").await.code, 0);
+    assert_eq!(server.manage("token quota ship --monthly 1GB").await.code, 0);
+    assert_problem(server.get("/openapi.json"), 402, "daily quota").await;
+    assert_eq!(server.manage("token quota ship --daily none").await.code, 0);
     assert_eq!(server.get("/openapi.json").send().await.unwrap().status(), 200);
 }
 

@@ -1,13 +1,14 @@
 mod tokens;
 mod usage;
+
 use std::net::SocketAddr;
 use std::num::NonZero;
+use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Context;
 use clap::{CommandFactory, Parser};
-
 use framesift_server::database::Place;
 use framesift_server::ledger::Ledger;
 use framesift_server::terminal::{self, Describe};
@@ -55,7 +56,7 @@ struct Serving {
     /// HOST or HOST:PORT for the connect string, if agents reach this server by another address
     #[arg(long, value_name = "HOST")]
     public_address: Option<String>,
-    /// Make no token, as where stdout goes to a log; `token add` makes one
+    /// Make no token, as where stdout goes to a log; `token add` makes one. With stdout in systemd's journal, none is made anyway
     #[arg(long)]
     no_first_token: bool,
     /// Requests a second, beyond which they get 429
@@ -99,11 +100,19 @@ async fn run() -> anyhow::Result<()> {
 
 /// Looking in the wrong folder must not read as a server that has no tokens.
 async fn existing_ledger(state: &State) -> anyhow::Result<Ledger> {
-    if let Place::File(path) = state.ledger() {
+    let place = state.ledger_in_use()?;
+    if let Place::File(path) = &place {
         let hint = || format!("cannot read {}; give the server's --state, as its user", path.display());
         path.metadata().with_context(hint)?;
     }
-    Ledger::open(state.ledger()).await
+    Ledger::open(place).await
+}
+
+/// systemd names the journal's stream by its device and inode (systemd.exec(5)).
+fn prints_to_journal() -> bool {
+    let stdout =
+        std::fs::metadata("/proc/self/fd/1").map(|stream| format!("{}:{}", stream.dev(), stream.ino()));
+    stdout.is_ok_and(|stdout| std::env::var("JOURNAL_STREAM") == Ok(stdout))
 }
 
 async fn serve(arguments: Serving, state: State) -> anyhow::Result<()> {
@@ -118,7 +127,7 @@ async fn serve(arguments: Serving, state: State) -> anyhow::Result<()> {
         listen: arguments.listen,
         public_address: arguments.public_address,
         state,
-        makes_first_token: !arguments.no_first_token,
+        makes_first_token: !arguments.no_first_token && !prints_to_journal(),
         given_token: token.map(|token| token.parse()).transpose().context("FRAMESIFT_TOKEN")?,
         tls: match arguments.cert.zip(arguments.key) {
             Some((certificate, key)) => Tls::Given { certificate, key },

@@ -1,3 +1,5 @@
+use std::str::FromStr;
+
 use framesift_proto::{ByteCount, ConnectString};
 use framesift_server::ledger::{Ledger, Quota, TokenEntry};
 use framesift_server::terminal::{self, Format};
@@ -18,7 +20,8 @@ pub enum Command {
         #[arg(long, value_enum, default_value_t)]
         format: Format,
     },
-    /// Replace a token's quotas; one that is left out is lifted
+    /// Change a token's quotas; one that is left out stays
+    #[command(group = clap::ArgGroup::new("change").args(["daily", "monthly"]).multiple(true).required(true))]
     Quota {
         name: String,
         #[command(flatten)]
@@ -30,21 +33,41 @@ pub enum Command {
 
 #[derive(clap::Args)]
 pub struct QuotaArguments {
-    /// The most bytes on the link in a day (UTC), such as 5MB
+    /// The most bytes on the link in a day (UTC), such as 5MB, or none
     #[arg(long, value_name = "BYTES")]
-    daily: Option<ByteCount>,
+    daily: Option<Most>,
     /// The same for a calendar month
     #[arg(long, value_name = "BYTES")]
-    monthly: Option<ByteCount>,
+    monthly: Option<Most>,
+}
+
+#[derive(Clone)]
+struct Most(Option<ByteCount>);
+
+impl FromStr for Most {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        (text != "none").then(|| text.parse()).transpose().map(Self)
+    }
+}
+
+impl QuotaArguments {
+    fn applied_to(self, before: Quota) -> Quota {
+        Quota {
+            daily: self.daily.map_or(before.daily, |most| most.0),
+            monthly: self.monthly.map_or(before.monthly, |most| most.0),
+        }
+    }
 }
 
 impl Command {
     pub async fn run(self, state: &State) -> anyhow::Result<()> {
         match self {
-            Self::Add { name, quota: QuotaArguments { daily, monthly } } => {
+            Self::Add { name, quota } => {
                 private::create_folder(&state.folder)?;
-                let token =
-                    Ledger::open(state.ledger()).await?.add_token(&name, Quota { daily, monthly }).await?;
+                let ledger = Ledger::open(state.ledger_in_use()?).await?;
+                let token = ledger.add_token(&name, quota.applied_to(Quota::default())).await?;
                 let line = match state.address() {
                     Some(address) => ConnectString { token: Some(token), ..address }.reveal(),
                     None => {
@@ -60,8 +83,8 @@ impl Command {
             Self::List { format } => {
                 Ok(terminal::print(&list(&existing_ledger(state).await?.tokens().await?, format)?)?)
             }
-            Self::Quota { name, quota: QuotaArguments { daily, monthly } } => {
-                existing_ledger(state).await?.set_quota(&name, Quota { daily, monthly }).await
+            Self::Quota { name, quota } => {
+                existing_ledger(state).await?.change_quota(&name, |before| quota.applied_to(before)).await
             }
             Self::Revoke { name } => existing_ledger(state).await?.revoke_token(&name).await,
         }

@@ -1,32 +1,29 @@
 //! Tables that carry a format version, in a SQLite file or in PostgreSQL. The agent's store is opened this way too.
 
-use std::fmt;
-use std::fs::OpenOptions;
-use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::OpenOptionsExt;
-use std::path::{Path, PathBuf};
-use std::str::FromStr;
+mod place;
+
+use std::io;
+use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{anyhow, ensure};
-use sqlx::any::{AnyConnectOptions, AnyPoolOptions};
+use sqlx::any::AnyPoolOptions;
 use sqlx::{Any, AnyConnection, AnyPool, AssertSqlSafe, Connection};
-use url::Url;
+use tokio::time::timeout;
+
+use place::{BUSY, sqlite_code};
+pub use place::{Place, PostgresUrl};
 
 pub type Transaction = sqlx::Transaction<'static, Any>;
 
 /// How long to wait for another process that is writing, or for PostgreSQL to answer.
 const PATIENCE: Duration = Duration::from_secs(20);
+/// Longer than any wait for a lock.
+const SILENCE: Duration = Duration::from_secs(30);
+const PING_PATIENCE: Duration = Duration::from_secs(3);
 /// So many rows go into one statement. Each count is prepared apart.
 pub const ROWS_AT_ONCE: usize = 24;
-
-// SQLite's result codes.
-const BUSY: u32 = 5;
-const IO_ERROR: u32 = 10;
-const CORRUPT: u32 = 11;
-const FULL: u32 = 13;
-const NOT_A_DATABASE: u32 = 26;
 
 /// Format `n` is what the first `n` migrations make.
 pub struct Schema {
@@ -36,95 +33,6 @@ pub struct Schema {
     pub postgres: &'static [&'static str],
     /// Whether a commit to a file waits for the disk. It outlasts a kill either way.
     pub is_synced: bool,
-}
-
-#[derive(Clone)]
-pub enum Place {
-    File(PathBuf),
-    Postgres(PostgresUrl),
-}
-
-/// It may hold a password, which nothing shows.
-#[derive(Clone)]
-pub struct PostgresUrl(Url);
-
-impl FromStr for PostgresUrl {
-    type Err = anyhow::Error;
-
-    fn from_str(text: &str) -> anyhow::Result<Self> {
-        let url =
-            Url::parse(text.trim()).ok().filter(|url| ["postgres", "postgresql"].contains(&url.scheme()));
-        url.map(Self).ok_or_else(|| anyhow!("a shared ledger is a URL such as postgres://HOST/DATABASE"))
-    }
-}
-
-impl fmt::Display for Place {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::File(path) => path.display().fmt(f),
-            Self::Postgres(PostgresUrl(url)) => {
-                write!(f, "the PostgreSQL database {}{}", url.host_str().unwrap_or_default(), url.path())
-            }
-        }
-    }
-}
-
-impl Place {
-    fn options(&self) -> anyhow::Result<AnyConnectOptions> {
-        let url = match self {
-            Self::Postgres(PostgresUrl(url)) => url.to_string(),
-            Self::File(path) => {
-                // SQLite gives its journal the permissions of this file. It is opened here only while it
-                // does not exist, because closing any descriptor of it would drop this process's locks.
-                if let Err(error) = OpenOptions::new().write(true).create_new(true).mode(0o600).open(path) {
-                    ensure!(path.exists(), error);
-                }
-                let absolute = std::path::absolute(path)?;
-                let escaped = absolute.as_os_str().as_bytes().iter().map(|byte| format!("%{byte:02x}"));
-                format!("sqlite:{}", escaped.collect::<String>())
-            }
-        };
-        Ok(url.parse()?)
-    }
-
-    /// What each connection is told first.
-    fn settings(&self, schema: &Schema) -> String {
-        let (patience, sync) = (PATIENCE.as_millis(), if schema.is_synced { "FULL" } else { "NORMAL" });
-        match self {
-            Self::File(_) => format!("PRAGMA busy_timeout = {patience}; PRAGMA synchronous = {sync}"),
-            // A replica that freezes while it writes must not stop the others for long.
-            Self::Postgres(_) => format!(
-                "SET lock_timeout = {patience}; SET idle_in_transaction_session_timeout = {};
-                 SET client_min_messages = warning",
-                patience / 2
-            ),
-        }
-    }
-
-    /// Takes the one write lock before anything is read, so that what was read still holds at the commit.
-    fn beginning(&self, schema: &Schema) -> String {
-        match self {
-            Self::File(_) => "BEGIN IMMEDIATE".to_owned(),
-            // At this level each later statement sees all that was committed before the lock was given.
-            Self::Postgres(_) => format!(
-                "BEGIN ISOLATION LEVEL READ COMMITTED; SELECT pg_advisory_xact_lock({})",
-                crc32fast::hash(schema.name.as_bytes())
-            ),
-        }
-    }
-
-    /// The cause, in words that say what to do.
-    fn explain(&self, error: &sqlx::Error) -> String {
-        let cause = error.as_database_error().map_or_else(|| error.to_string(), |it| it.message().to_owned());
-        match sqlite_code(error).filter(|_| matches!(self, Self::File(_))) {
-            Some(BUSY) => format!("another program has kept it locked for {} s", PATIENCE.as_secs()),
-            Some(FULL | IO_ERROR) => format!("the disk is full or failing ({cause})"),
-            Some(CORRUPT | NOT_A_DATABASE) => {
-                format!("it is damaged ({cause}); move it away to start afresh")
-            }
-            _ => cause,
-        }
-    }
 }
 
 #[derive(Clone)]
@@ -141,15 +49,21 @@ impl Database {
         let opening = async {
             // Not from the pool, which answers a failure by trying again until it times out.
             let options = place.options()?;
-            let connecting = tokio::time::timeout(PATIENCE, AnyConnection::connect_with(&options));
+            let connecting = timeout(PATIENCE, AnyConnection::connect_with(&options));
             let mut connection = connecting.await.map_err(|_| anyhow!("it does not answer"))??;
             migrate(&mut connection, &place, schema).await?;
             let (settings, is_file) = (place.settings(schema), matches!(place, Place::File(_)));
             let pool = AnyPoolOptions::new()
                 .max_connections(if is_file { 2 } else { 4 })
                 .acquire_timeout(2 * PATIENCE)
-                .test_before_acquire(!is_file)
+                .test_before_acquire(false)
                 .after_connect(move |connection, _| Box::pin(run(connection, settings.clone())));
+            let pool = match is_file {
+                true => pool,
+                false => pool
+                    .before_acquire(|it, _| Box::pin(answers(it)))
+                    .after_release(|it, _| Box::pin(answers(it))),
+            };
             let pool = pool.connect_with(options).await?;
             connection.close().await?;
             anyhow::Ok(pool)
@@ -175,8 +89,36 @@ impl Database {
 
     /// One at a time, among all processes.
     pub async fn begin_writing(&self) -> sqlx::Result<Transaction> {
-        self.pool.begin_with(AssertSqlSafe(self.beginning.clone())).await
+        in_time(self.pool.begin_with(AssertSqlSafe(self.beginning.clone()))).await
     }
+
+    /// Waits until all that has been committed is on the disk.
+    ///
+    /// A checkpoint would not do. Any reader can keep it from syncing, and the commit after it waits for the disk.
+    pub async fn flush(&self) -> sqlx::Result<()> {
+        let Place::File(path) = self.place() else { return Ok(()) };
+        // SQLite holds no lock on its log, so closing this drops none. It removes the log only once all is synced.
+        let opening = async {
+            let mut log = tokio::fs::canonicalize(path).await?.into_os_string();
+            log.push("-wal");
+            tokio::fs::File::open(log).await
+        };
+        match opening.await {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
+            log => Ok(log?.sync_data().await?),
+        }
+    }
+}
+
+/// For what no request's deadline ends. sqlx has neither a timeout nor keepalive, and would wait for ever for a
+/// PostgreSQL whose machine has gone.
+pub async fn in_time<T>(asking: impl Future<Output = sqlx::Result<T>>) -> sqlx::Result<T> {
+    timeout(SILENCE, asking).await.map_err(io::Error::from)?
+}
+
+/// The pool drops a connection that fails this. Its own ping would wait, and keep the connection's place taken.
+async fn answers(connection: &mut AnyConnection) -> sqlx::Result<bool> {
+    timeout(PING_PATIENCE, connection.ping()).await.map_err(io::Error::from)?.map(|()| true)
 }
 
 /// `($1, $2), ($3, $4)` for two rows of two columns.
@@ -223,8 +165,4 @@ async fn migrate(connection: &mut AnyConnection, place: &Place, schema: &Schema)
 
 async fn run(connection: &mut AnyConnection, script: String) -> sqlx::Result<()> {
     sqlx::raw_sql(AssertSqlSafe(script)).execute(connection).await.map(drop)
-}
-
-fn sqlite_code(error: &sqlx::Error) -> Option<u32> {
-    Some(error.as_database_error()?.code()?.parse::<u32>().ok()? & 0xff)
 }
