@@ -1,4 +1,5 @@
 //! The server's certificate, and the connect string that carries its fingerprint to an agent.
+
 use std::net::{IpAddr, SocketAddr};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -69,8 +70,13 @@ pub fn cryptography() -> Arc<CryptoProvider> {
 }
 
 fn self_signed() -> anyhow::Result<String> {
-    let made = rcgen::generate_simple_self_signed(["localhost".to_owned()])?;
-    Ok(made.cert.pem() + &made.signing_key.serialize_pem())
+    let (mut draft, key) =
+        (rcgen::CertificateParams::new(["localhost".to_owned()])?, rcgen::KeyPair::generate()?);
+    // Of several certificates with one name, a balancer that uses OpenSSL can trust only the first.
+    draft
+        .distinguished_name
+        .push(rcgen::DnType::CommonName, format!("framesift {:08x}", rand::random::<u32>()));
+    Ok(draft.self_signed(&key)?.pem() + &key.serialize_pem())
 }
 
 /// Without a token.
