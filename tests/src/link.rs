@@ -101,6 +101,7 @@ impl Simulator {
             started: now,
             free_at: [now; 2],
             down_until: now,
+            reset_at: None,
         };
         let (address, link) = (listener.local_addr()?, Link(Arc::new(Mutex::new(state))));
         let shared = link.clone();
@@ -116,6 +117,11 @@ impl Simulator {
 
     pub fn counts(&self) -> Counts {
         self.link.state().counts
+    }
+
+    /// One reset, of the connection that takes the count of bytes down past this.
+    pub fn reset_at(&self, down: u64) {
+        self.link.state().reset_at = Some(down);
     }
 
     /// Starts an outage now: what is on its way waits, and new connections are reset.
@@ -138,6 +144,7 @@ struct State {
     /// When each direction has sent all that it has taken.
     free_at: [Instant; 2],
     down_until: Instant,
+    reset_at: Option<u64>,
 }
 
 impl State {
@@ -156,7 +163,8 @@ impl State {
         self.counts.headers += PACKET_HEADER;
         let Profile { bits_per_second, round_trip, jitter, stalls, reset_every, .. } = self.profile;
         let mut strikes = |every: u64| self.random.random_range(0..every) < bytes;
-        if reset_every.is_some_and(&mut strikes) {
+        let is_due = self.reset_at.take_if(|down| self.counts.down > *down).is_some();
+        if is_due || reset_every.is_some_and(&mut strikes) {
             self.counts.resets += 1;
             return None;
         }

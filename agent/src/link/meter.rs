@@ -6,7 +6,7 @@
 
 use std::sync::{Arc, Mutex, MutexGuard};
 
-use framesift_proto::ByteCount;
+use framesift_proto::{ByteCount, Share};
 use serde::{Deserialize, Serialize};
 use tokio::sync::Notify;
 
@@ -38,8 +38,8 @@ struct Books {
     held: ByteCount,
     /// The part of that which would be billed if the program ended now.
     at_risk: ByteCount,
-    /// How many holds are for a request under way. Each will give back what it does not use.
-    passing: usize,
+    /// The part that is for each link's requests under way. Each will give back what it does not use.
+    passing: Vec<ByteCount>,
 }
 
 #[derive(Debug)]
@@ -65,6 +65,7 @@ impl Meter {
             usable: limit.map_or(ByteCount(u64::MAX), less_margin),
             bill: journal.as_ref().and_then(|journal| journal.bill).unwrap_or_default(),
             by_link: vec![ByteCount(0); links],
+            passing: vec![ByteCount(0); links],
             ..Books::default()
         };
         Self {
@@ -103,11 +104,17 @@ impl Meter {
         ByteCount(self.unspent().0 / links as u64)
     }
 
-    /// For a request. `None` only if it does not fit once those under way have been answered.
-    pub async fn hold_in_turn(&self, bytes: ByteCount) -> Option<Hold> {
+    /// For a request. It waits while this link's others have more than their `stake` of what is unspent.
+    /// `None` only if it does not fit once those under way have been answered.
+    pub async fn hold_in_turn(&self, bytes: ByteCount, stake: impl Fn() -> Share) -> Option<Hold> {
         loop {
-            let (settled, may_free) = (self.shared.settled.notified(), self.books().passing > 0);
-            match self.hold(bytes, true) {
+            let settled = self.shared.settled.notified();
+            let (own, may_free) = {
+                let passing = &self.books().passing;
+                (passing[self.link], passing.iter().any(|held| held.0 > 0))
+            };
+            let is_rash = own.0 > 0 && (own + bytes).0 as f64 > stake().0 * self.unspent().0 as f64;
+            match (!is_rash).then(|| self.hold(bytes, true)).flatten() {
                 None if may_free => settled.await,
                 hold => return hold,
             }
@@ -152,7 +159,9 @@ impl Meter {
         let mut books = self.books();
         (books.bill.total() + books.held + bytes <= books.usable).then(|| {
             books.held += bytes;
-            books.passing += usize::from(is_passing);
+            if is_passing {
+                books.passing[self.link] += bytes;
+            }
             Hold { meter: self.clone(), bytes, at_risk: ByteCount(0), is_passing }
         })
     }
@@ -195,7 +204,9 @@ impl Drop for Hold {
         self.meter.change(|books| {
             books.held = books.held.saturating_sub(self.bytes);
             books.at_risk = books.at_risk.saturating_sub(self.at_risk);
-            books.passing -= usize::from(self.is_passing);
+            if self.is_passing {
+                books.passing[self.meter.link].0 -= self.bytes.0;
+            }
             books.bill.unconfirmed += self.at_risk;
             books.by_link[self.meter.link] += self.at_risk;
         });

@@ -11,6 +11,8 @@ pub const FIRST_DELAY: Duration = Duration::from_millis(100);
 pub const LONGEST_DELAY: Duration = Duration::from_secs(15);
 /// One failure says little, so this many tries are quick whatever they cost.
 const QUICK_TRIES: u32 = 2;
+/// A shorter one is not worth a word to the user.
+const NEWS: Duration = Duration::from_secs(3);
 
 /// From a link's first failure until its next answer. Meanwhile one request at a time tries it.
 #[derive(Clone, Debug)]
@@ -23,6 +25,7 @@ pub struct Outage {
     tries: u32,
     /// What further tries may cost together.
     allowance: ByteCount,
+    is_told: bool,
 }
 
 impl Outage {
@@ -34,7 +37,7 @@ impl Outage {
         allowance: ByteCount,
     ) -> Self {
         let (delay, ends) = (FIRST_DELAY, since + patience);
-        Self { since, next_try: now + delay, cause, ends, delay, tries: 0, allowance }
+        Self { since, next_try: now + delay, cause, ends, delay, tries: 0, allowance, is_told: false }
     }
 
     /// Delays double, or grow as much faster as makes the tries that can be paid for last until patience ends.
@@ -48,6 +51,13 @@ impl Outage {
         let thrifty = self.delay.mul_f64(growth).max(left.div_f64(affordable).min(2 * self.delay));
         self.delay = if self.tries < QUICK_TRIES { doubled } else { doubled.max(thrifty) };
         self.next_try = now + if left.is_zero() { self.delay } else { self.delay.min(left) };
+    }
+
+    /// True once, after a try, if the wait for the next would pass for a hang.
+    pub fn becomes_news(&mut self) -> bool {
+        self.next_try > self.since + NEWS
+            && !self.is_hopeless()
+            && !std::mem::replace(&mut self.is_told, true)
     }
 
     /// The last try is made as patience ends.

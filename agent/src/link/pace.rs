@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use framesift_proto::Share;
+
 /// One is scored while the next is fetched.
 const FEWEST: usize = 2;
 const MOST: usize = 32;
@@ -40,6 +42,15 @@ impl Pace {
     pub fn at_once(self) -> usize {
         let filling = (FEWEST + (PROBING * self.held()) as usize).min(MOST);
         if self.has_broken { filling.div_ceil(4) } else { filling }
+    }
+
+    /// The part of what is unspent that may be under way, so that one break cannot take it all for nothing.
+    pub fn stake(self) -> Share {
+        Share(match self.in_the_pipe {
+            _ if self.has_broken => 1.0 / 3.0,
+            None => 2.0 / 3.0,
+            Some(_) => 1.0,
+        })
     }
 
     /// How long a look asked for now is likely to take.

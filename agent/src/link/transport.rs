@@ -198,6 +198,11 @@ impl Transport {
                 let is_down = !matches!(error, LinkError::Broken(_)) || started.elapsed() >= SILENCE_TIMEOUT;
                 let cost = if is_down { self.meter.own().saturating_sub(before) } else { ByteCount(0) };
                 outage.after_try(Instant::now(), error.clone(), cost);
+                if outage.becomes_news() {
+                    let (server, patience) = (&self.server.address, self.patience.as_secs());
+                    let why = framesift_server::terminal::printable(&error.to_string());
+                    tracing::warn!("{server} does not answer ({why}). Trying for up to {patience} s.");
+                }
             }
             (Err(error), _) if error.may_pass() || matches!(error, LinkError::Spent) => {}
             _ => *outage = None,
@@ -223,7 +228,8 @@ impl Transport {
         let exchange = call.worst_case_with(if self.is_multiplexed() { INDEXED_HEADERS } else { HEADERS });
         let (mut hold, reused, handshake) = loop {
             let handshake = if self.reusable().is_some() { ByteCount(0) } else { self.connection_cost() };
-            let hold = self.meter.hold_in_turn(exchange + handshake).await.ok_or(LinkError::Spent)?;
+            let stake = || super::locked(&self.pace).stake();
+            let hold = self.meter.hold_in_turn(exchange + handshake, stake).await.ok_or(LinkError::Spent)?;
             match self.reusable() {
                 Some(connection) => break (hold, Some(connection), ByteCount(0)),
                 None if handshake.0 > 0 => break (hold, None, handshake),

@@ -30,7 +30,7 @@ impl Reel {
             shots.extend(untracked.into_iter().flat_map(Shots::parts).take(room + 1));
             ensure!(
                 shots.len() <= room,
-                "one ranking takes {MOST_SHOTS} shots; narrow it with --video, --from or --to"
+                "one ranking takes {MOST_SHOTS} shots; narrow it to fewer videos or a shorter time"
             );
             shots.sort_by_key(|shot| shot.start);
             let outside = spoken.iter().flat_map(|cue| {

@@ -82,6 +82,18 @@ async fn rule_5_resets_never_push_the_bill_past_the_budget() {
 }
 
 #[tokio::test]
+async fn a_break_in_the_first_flight_of_a_far_link_leaves_enough_for_a_result() {
+    let server = Server::start(&YARD.path("video"), &["--tls"]).await;
+    let (link, source) =
+        server.behind(Profile { round_trip: Duration::from_millis(900), ..Profile::default() }).await;
+    link.reset_at(5000);
+    let report = Agent::default().run(ball_search(&source, "--budget 60KB --format json")).await.json();
+    assert!(report["spent"]["unconfirmed_bytes"].as_u64() > Some(10_000), "{report}");
+    assert!(report["videos"][0]["frames_seen"].as_u64() >= Some(2), "{report}");
+    assert!(assert_books_agree(&report, &server, &link).await <= 60_000);
+}
+
+#[tokio::test]
 async fn an_outage_and_a_restart_are_waited_out_and_no_frame_counts_twice() {
     let server = Server::start(&YARD.path("video"), &["--tls"]).await;
     let (link, source) =

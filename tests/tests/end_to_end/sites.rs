@@ -109,6 +109,7 @@ async fn a_site_that_answers_late_joins_the_search() {
         "{outcome:?}"
     );
     assert!(report["spent"]["frames"].as_u64() <= Some(96));
+    assert_eq!(outcome.stderr.matches("does not answer").count(), 1, "{outcome:?}");
 }
 
 #[tokio::test]
