@@ -1,7 +1,7 @@
 //! A trained concept: one JSON file in the home folder.
 
 use std::fmt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, ensure};
 use framesift_belief::fit::Fit;
@@ -12,6 +12,10 @@ use serde::{Deserialize, Serialize};
 /// Format 2 added the SVM. A head is still written as format 1, which it always was.
 const FORMAT: u32 = 2;
 const MAX_NAME_BYTES: usize = 80;
+
+#[derive(Debug, thiserror::Error)]
+#[error("there is already a concept {0:?}")]
+pub struct Taken(pub String);
 
 #[derive(Serialize, Deserialize)]
 pub struct Concept {
@@ -116,10 +120,18 @@ impl Concept {
         Ok(concept)
     }
 
-    /// An earlier concept of this name is replaced whole or not at all.
-    pub fn save(&self) -> anyhow::Result<PathBuf> {
+    pub fn save(&self, replace: bool) -> anyhow::Result<PathBuf> {
         let path = Self::path(&self.name)?;
-        private::replace(&path, &serde_json::to_vec(self)?)?;
-        Ok(path)
+        write(&path, &self.name, &serde_json::to_vec(self)?, replace).map(|()| path)
     }
+}
+
+/// Whole or not at all. Without leave to `replace` a concept, a name in use is refused as [`Taken`].
+pub fn write(path: &Path, name: &str, json: &[u8], replace: bool) -> anyhow::Result<()> {
+    if replace {
+        return private::replace(path, json);
+    }
+    private::create_if_missing(path, json)?;
+    ensure!(std::fs::read(path)? == json, Taken(name.to_owned()));
+    Ok(())
 }

@@ -3,7 +3,7 @@ use clap::builder::RangedU64ValueParser;
 use framesift_vision::{Assignment, Backend, Codebook, DeviceChoice, FeatureKind};
 
 use super::{Exit, LabelArguments};
-use crate::concept::Concept;
+use crate::concept::{Concept, Taken};
 use crate::labels::Truth;
 use crate::report;
 use crate::scorer::Encoder;
@@ -11,7 +11,6 @@ use crate::sources::Sources;
 use crate::stock::Footage;
 use crate::store::Store;
 use crate::survey::Survey;
-use crate::teaching::Taught;
 use crate::training::{Assessment, Course, Library, Trained};
 
 /// Time grows with it, and the paper's 4,000 were for tens of thousands of shots.
@@ -27,6 +26,9 @@ pub struct Arguments {
     /// The name to save it under, and whose rows of the labels to use
     #[arg(long, value_name = "NAME")]
     concept: String,
+    /// Replace a concept of that name
+    #[arg(long)]
+    force: bool,
     /// One network gets a head. Anything else, such as sift,siglip, gets an SVM on the best of those features
     #[arg(long, value_enum, value_name = "F,F", value_delimiter = ',', default_value = "resnet18")]
     features: Vec<FeatureKind>,
@@ -42,15 +44,10 @@ pub struct Arguments {
 }
 
 pub async fn run(
-    Arguments { sources, labels, concept, mut features, words, assignment, device }: Arguments,
+    Arguments { sources, labels, concept, force, mut features, words, assignment, device }: Arguments,
 ) -> anyhow::Result<Exit> {
-    let path = Concept::path(&concept)?;
-    // A trained one can be made again from its labels, but verdicts are kept nowhere else.
-    ensure!(
-        !matches!(Taught::load(&concept), Ok(Some(_))),
-        "{concept:?} was taught on the page, and would be lost; rename or delete {} first",
-        path.display()
-    );
+    let is_taken = Concept::path(&concept)?.exists();
+    ensure!(force || !is_taken, "{}; give --force to replace it", Taken(concept));
     features.sort_unstable();
     features.dedup();
     let has_sift = features.contains(&FeatureKind::Sift);
@@ -73,7 +70,7 @@ pub async fn run(
     };
     let Assessment { fit, examples: [without, with], on_other_videos, on_other_stretches } = assessment;
     let features = classifier.to_string();
-    let path = Concept::new(&concept, classifier, fit).save()?;
+    let path = Concept::new(&concept, classifier, fit).save(force)?;
     footage.hang_up().await;
     store.trim().await?;
 

@@ -71,6 +71,8 @@ async fn a_sift_concept_is_trained_searched_for_and_evaluated_without_any_model(
         assert!(trained.stdout.contains(said), "{said}: {trained:?}");
     }
 
+    course.train("--features sift").await.assert_error("already a concept \"ball\"; give --force");
+
     let report = course.offline("search", &yard, "--budget 8% --format json").await.json();
     Verdict::of(&found(&report, "yard.mp4"), &YARD.events).assert_right(0.95);
 
@@ -106,7 +108,10 @@ async fn a_network_is_among_the_feature_sets_and_one_video_is_tuned_on_its_stret
     let run = async |verb, options| {
         Outcome::of(course.command(verb, course.footage(), options).spawn().unwrap()).await
     };
-    let options = "--labels labels.csv --video a.mp4 --features sift,resnet18 --words 2 --assignment hard";
+    std::fs::create_dir(course.home("concepts")).unwrap();
+    std::fs::write(course.home("concepts/ball.json"), "an earlier one").unwrap();
+    let options =
+        "--labels labels.csv --video a.mp4 --features sift,resnet18 --words 2 --assignment hard --force";
     let trained = run("train", options).await;
     assert!(
         trained.stdout.contains("of 11 feature sets") && trained.stdout.contains("3 folds of stretches"),
