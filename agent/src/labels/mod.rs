@@ -1,6 +1,8 @@
 //! What is really in each frame, from the files that users have.
 
+mod extents;
 mod imagenet;
+mod names;
 mod numbers;
 mod ranges;
 mod sheet;

@@ -20,7 +20,7 @@ pub struct Sheet {
 pub struct Cell<'a> {
     pub text: &'a str,
     line: u64,
-    column: &'a str,
+    pub column: &'a str,
 }
 
 impl Cell<'_> {

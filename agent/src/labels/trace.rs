@@ -31,18 +31,27 @@ fn parse(path: &Path) -> anyhow::Result<Vec<Labelled>> {
         let next = order.len();
         rows.push((*order.entry(name.text).or_insert(next), numbers::whole(frames[row], bare)?, row));
     }
+    let numbers: Vec<u64> = rows.iter().map(|(_, frame, _)| *frame).collect();
+    let counts_on = |row: usize| row > 0 && numbers.get(row).copied() == numbers[row - 1].checked_add(1);
     rows.sort_unstable();
-    let of_video = |rows: &[(usize, u64, usize)]| {
-        if let Some([(_, before, _), (.., row)]) =
-            rows.windows(2).find(|pair| pair[0].1.checked_add(1) != Some(pair[1].1))
-        {
-            return Err(
-                frames[*row].error(format_args!("follows frame {before}; a trace needs every frame once"))
-            );
-        }
-        let frames = rows.iter().map(|&(.., row)| Ok((label(labels[row])?, Score(scores[row]))));
-        Ok(Labelled { interval: INTERVAL, frames: frames.collect::<anyhow::Result<_>>()? })
-    };
+    let of_video =
+        |rows: &[(usize, u64, usize)]| {
+            // A slip in a video's first or last row leaves no hole in it.
+            if let [(.., row)] = *rows
+                && (counts_on(row) || counts_on(row + 1))
+            {
+                return Err(names[row]
+                    .error("has one frame, numbered as part of the video beside it; is it misspelt?"));
+            }
+            if let Some([(_, before, _), (.., row)]) =
+                rows.windows(2).find(|pair| pair[0].1.checked_add(1) != Some(pair[1].1))
+            {
+                return Err(frames[*row]
+                    .error(format_args!("follows frame {before}; a trace needs every frame once")));
+            }
+            let frames = rows.iter().map(|&(.., row)| Ok((label(labels[row])?, Score(scores[row]))));
+            Ok(Labelled { interval: INTERVAL, frames: frames.collect::<anyhow::Result<_>>()? })
+        };
     rows.chunk_by(|one, next| one.0 == next.0).map(of_video).collect()
 }
 

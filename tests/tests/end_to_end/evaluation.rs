@@ -54,6 +54,7 @@ async fn a_point_depends_on_neither_the_other_budgets_nor_how_the_trace_was_save
         ("plain.csv", "video,frame,label,score\n".to_owned() + &plain.collect::<String>()),
         ("saved.csv", "sep=;\r\nScore;Label;Frame;Video;\r\n".to_owned() + &saved.collect::<String>()),
         ("holed.csv", "video,frame,label,score\nv,0,0,1\nv,2,1,2\n".to_owned()),
+        ("slip.csv", "video,frame,label,score\nV,0,0,1\nv,1,1,2\nv,2,0,1\n".to_owned()),
         ("empty.csv", "video,frame,label,score\nv,0,0,1\nv,1,0,2\n".to_owned()),
     ];
     files.iter().for_each(|(name, text)| std::fs::write(agent.home.path().join(name), text).unwrap());
@@ -68,6 +69,7 @@ async fn a_point_depends_on_neither_the_other_budgets_nor_how_the_trace_was_save
         assert_eq!(alone["curves"][policy]["points"][0], among["curves"][policy]["points"][1]);
     }
     eval("holed.csv", "5%").await.assert_error("line 3: frame \"2\" follows frame 0");
+    eval("slip.csv", "5%").await.assert_error("line 2: video \"V\" has one frame");
     eval("empty.csv", "5%").await.assert_error("both kinds are needed");
     eval("plain.csv", "5MB").await.assert_error("such as 0.5%");
 }
