@@ -10,10 +10,11 @@ use futures_util::{StreamExt, stream};
 use image::RgbImage;
 use tokio::time::Instant;
 
+use crate::caution::Caution;
 use crate::fleet::Fleet;
 use crate::footage::{Bought, Video};
 use crate::link::LinkError;
-use crate::scorer::{Gone, Loading, SCORED_AT_ONCE, Shot};
+use crate::scorer::{Gone, Loading, Opinion, SCORED_AT_ONCE, Shot};
 use crate::search::{Eyes, Room, Sight};
 use crate::site::{Site, Unreached};
 use crate::store::{Held, Store, Stored};
@@ -68,6 +69,7 @@ pub struct Receipts {
     /// Those that were `recalled` from the store come first.
     pub seen: Vec<Seen>,
     pub recalled: FrameCount,
+    pub caution: Caution,
     pub unreached: Vec<Unreached>,
 }
 
@@ -127,7 +129,10 @@ impl Buyer<'_> {
     }
 
     async fn score(&self, shot: Shot) -> anyhow::Result<Score> {
-        self.scorer.clone().await.map_err(|error| anyhow!("{error:#}"))?.score(&shot).await
+        let scorer = self.scorer.clone().await.map_err(|error| anyhow!("{error:#}"))?;
+        let Opinion { score, is_strange } = scorer.opinion(&shot).await?;
+        self.receipts.borrow_mut().caution.strange.extend(shot.stored.filter(|_| is_strange));
+        Ok(score)
     }
 }
 

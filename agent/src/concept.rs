@@ -4,13 +4,16 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, ensure};
+use framesift_belief::Score;
 use framesift_belief::fit::Fit;
 use framesift_server::private;
 use framesift_vision::{FeatureSet, Head, Network, Svm};
 use serde::{Deserialize, Serialize};
 
-/// Format 2 added the SVM. A head is still written as format 1, which it always was.
-const FORMAT: u32 = 2;
+use crate::scenes::Scenes;
+
+/// Format 2 added the SVM, and format 3 what tells strange footage from familiar.
+const FORMAT: u32 = 3;
 const MAX_NAME_BYTES: usize = 80;
 
 #[derive(Debug, thiserror::Error)]
@@ -24,13 +27,22 @@ pub struct Concept {
     #[serde(flatten)]
     pub classifier: Classifier,
     pub fit: Fit,
+    /// The median held-out score of the frames without the thing. `None` before format 3.
+    pub usual_absence: Option<Score>,
 }
 
 #[derive(Serialize, Deserialize)]
 #[serde(untagged, expecting = "it has neither a whole head nor a whole SVM")]
 pub enum Classifier {
-    Head { features: Network, head: Head },
-    Svm { svm: Svm },
+    Head {
+        features: Network,
+        head: Head,
+        #[serde(default)]
+        scenes: Scenes,
+    },
+    Svm {
+        svm: Svm,
+    },
 }
 
 impl Classifier {
@@ -45,7 +57,9 @@ impl Classifier {
 
     fn is_sound(&self) -> bool {
         match self {
-            Self::Head { features, head } => head.weights.len() == features.channels(),
+            Self::Head { features, head, scenes } => {
+                head.weights.len() == features.channels() && scenes.is_sound(*features)
+            }
             Self::Svm { svm } => svm.is_sound(),
         }
     }
@@ -70,9 +84,14 @@ fn folder() -> anyhow::Result<PathBuf> {
 }
 
 impl Concept {
-    pub fn new(name: &str, classifier: Classifier, fit: Fit) -> Self {
-        let format = if let Classifier::Head { .. } = classifier { 1 } else { FORMAT };
-        Self { format, name: name.trim().to_owned(), classifier, fit }
+    pub fn new(name: &str, classifier: Classifier, fit: Fit, usual_absence: Score) -> Self {
+        Self {
+            format: FORMAT,
+            name: name.trim().to_owned(),
+            classifier,
+            fit,
+            usual_absence: Some(usual_absence),
+        }
     }
 
     /// Letter case does not matter, and no name leads out of the folder.

@@ -5,7 +5,7 @@ use std::convert::Infallible;
 use std::ops::Range;
 use std::time::Duration;
 
-use framesift_belief::{Belief, Joined, Policy, Request};
+use framesift_belief::{Joined, Policy, Request};
 use framesift_proto::FrameCount;
 use futures_util::future::{MaybeDone, maybe_done};
 use futures_util::stream::{FuturesUnordered, StreamExt, TryStreamExt};
@@ -13,6 +13,7 @@ use tokio::time::{Instant, sleep_until, timeout};
 use tokio_util::sync::CancellationToken;
 
 use crate::buyer::{Buyer, Receipts, Seen};
+use crate::caution::{Caution, Cautious, Supervised};
 use crate::fleet::{Fleet, Share};
 use crate::footage::{Video, Window};
 use crate::link::Account;
@@ -48,7 +49,7 @@ pub struct Standing<'a> {
     pub site: usize,
     pub videos: &'a [Video],
     pub coverage: &'a [Coverage],
-    pub policy: &'a dyn Policy,
+    pub policy: Supervised<'a>,
     pub seen: &'a [Seen],
 }
 
@@ -65,6 +66,7 @@ pub struct Findings {
     pub accounts: Vec<Option<Account>>,
     pub skipped: Vec<Skipped>,
     pub unreached: Vec<Unreached>,
+    caution: Caution,
     stops: Vec<Stopped>,
     listed: Vec<Listed>,
 }
@@ -166,14 +168,20 @@ impl Expedition<'_> {
             return Ok(findings);
         };
 
-        if let Question::Taught(taught) = self.question {
-            taught.pin(&videos, self.store, policy.as_mut()).await?;
-        }
+        let confirmed = match self.question {
+            Question::Taught(taught) => taught.pin(&videos, self.store, policy.as_mut()).await?,
+            _ => Vec::new(),
+        };
         let buyer = Buyer::new(self.fleet, site, &videos, self.scorer.clone(), self.store, terms);
+        buyer.receipts.borrow_mut().caution.usual_absence = self.question.usual_absence();
         let searching = async {
             buyer.recall(policy.as_mut()).await?;
+            for seen in &mut buyer.receipts.borrow_mut().seen {
+                seen.verdict = confirmed.contains(&seen.stored).then_some(true);
+            }
             let show = |policy: &dyn Policy| {
-                let seen = &buyer.receipts.borrow().seen;
+                let Receipts { seen, caution, .. } = &*buyer.receipts.borrow();
+                let policy = Supervised { policy, caution, videos: &videos, seen };
                 (self.onlooker)(Standing { site: at, videos: &videos, coverage: &coverage, policy, seen });
             };
             show(policy.as_ref());
@@ -183,19 +191,20 @@ impl Expedition<'_> {
             findings.unreached.extend(site.link.trouble().map(|trouble| site.unreached(trouble)));
             Ok(Stopped::Budget)
         })?;
-        let Receipts { bought, seen, recalled, unreached } = buyer.receipts.take();
+        let Receipts { bought, seen, recalled, caution, unreached } = buyer.receipts.take();
         // Answers may have been waiting behind one that never came.
         seen[recalled.0 as usize..].iter().for_each(|seen| policy.observe(seen.request, seen.score));
         policy.conclude();
         findings.unreached.extend(left_out.into_iter().chain(unreached));
         let (policies, stops) = (vec![(policy, videos.len())], vec![stopped]);
-        Ok(Findings { videos, coverage, policies, bought, seen, recalled, stops, ..findings })
+        Ok(Findings { videos, coverage, policies, bought, seen, recalled, caution, stops, ..findings })
     }
 }
 
 impl Findings {
-    pub fn belief(&self) -> impl Belief {
-        Joined::new(self.policies.iter().map(|(policy, videos)| (policy.belief(), *videos)))
+    pub fn belief(&self) -> Cautious<'_> {
+        let joined = Joined::new(self.policies.iter().map(|(policy, videos)| (policy.belief(), *videos)));
+        self.caution.apply(Box::new(joined), &self.videos, &self.seen)
     }
 
     /// Each site's, with the positions of its videos.
@@ -222,6 +231,8 @@ impl Findings {
         self.coverage.extend(next.coverage);
         self.policies.extend(next.policies);
         self.recalled += next.recalled;
+        self.caution.strange.extend(next.caution.strange);
+        self.caution.usual_absence = self.caution.usual_absence.or(next.caution.usual_absence);
         self.accounts.extend(next.accounts);
         self.skipped.extend(next.skipped);
         self.unreached.extend(next.unreached);

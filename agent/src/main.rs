@@ -3,6 +3,7 @@
 mod allowance;
 mod budget;
 mod buyer;
+mod caution;
 mod clip;
 mod commands;
 mod concept;
@@ -21,6 +22,7 @@ mod purse;
 mod ranking;
 mod report;
 mod saved;
+mod scenes;
 mod scorer;
 mod search;
 mod site;

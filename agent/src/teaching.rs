@@ -104,7 +104,7 @@ impl Lesson {
             Some(known) => (self.looks[*known].score, self.looks[*known].embedding.clone()),
             None => {
                 let shot = Shot { stored: Some(stored), picture: None, shape: video.framing.shape(view) };
-                self.start.read(&shot).await?
+                self.start.read(&shot).await.map(|(opinion, embedding)| (opinion.score, embedding))?
             }
         };
         let (request, spot) = (Request { video: at, frame, view }, self.taught.spot(video, frame, view));

@@ -68,9 +68,10 @@ pub async fn run(
         [network] if !has_sift => course.train_head(&Encoder::start(network, backend, &store).await?).await?,
         _ => course.train_svm(library, backend, &store).await?,
     };
-    let Assessment { fit, examples: [without, with], on_other_videos, on_other_stretches } = assessment;
+    let Assessment { fit, usual_absence, examples: [without, with], on_other_videos, on_other_stretches } =
+        assessment;
     let features = classifier.to_string();
-    let path = Concept::new(&concept, classifier, fit).save(force)?;
+    let path = Concept::new(&concept, classifier, fit, usual_absence).save(force)?;
     footage.hang_up().await;
     store.trim().await?;
 

@@ -71,6 +71,8 @@ pub struct VideoReport {
     #[serde(flatten)]
     pub coverage: Coverage,
     pub ranges: Vec<Range>,
+    /// What a trained concept calls a match, in footage that is too strange to it for that to count.
+    pub unjudged: Vec<Stretch>,
     /// For how long the thing is expected to be in view outside the ranges.
     pub expected_missed_s: Seconds,
     /// The longest stretch outside the ranges of which no frame was seen, and that a track does not account for.
@@ -138,6 +140,7 @@ impl VideoReport {
             frames_seen: FrameCount(belief.scores(at).values().flatten().count() as u64),
             coverage,
             ranges: ranges.collect(),
+            unjudged: Vec::new(),
             expected_missed_s: summary.expected_missed.rounded(),
             longest_unseen: summary.longest_unseen.map(stretch),
             strip: framesift_belief::strip(belief, at, video.frames(), STRIP_CELLS),
@@ -249,7 +252,10 @@ impl Report {
         stopped: Stopped,
     ) -> anyhow::Result<Self> {
         let (Findings { videos, coverage, unreached, .. }, belief) = (findings, findings.belief());
-        let report = |(at, video)| VideoReport::new(&belief, at, video, Coverage::clone(&coverage[at]));
+        let report = |(at, video): (usize, _)| VideoReport {
+            unjudged: Vec::from_iter(belief.unjudged[at].iter().map(|it| Stretch::of(video, *it))),
+            ..VideoReport::new(&belief, at, video, Coverage::clone(&coverage[at]))
+        };
         let videos: Vec<_> = videos.iter().enumerate().map(report).collect();
         // With --moving, a track that shows no mover is the whole answer.
         let is_answered = strategy.moving
@@ -261,6 +267,8 @@ impl Report {
             bail!(unreached.last().map_or_else(|| nothing_seen(fleet, stopped), Unreached::to_string));
         }
         let accounts = fleet.sites.iter().map(AsRef::as_ref).zip(&findings.accounts);
+        let unreachable =
+            unreached.iter().cloned().chain(videos.iter().filter_map(table::unjudged)).collect();
         Ok(Self {
             question: question.name().to_owned(),
             videos,
@@ -268,7 +276,7 @@ impl Report {
             limit: fleet.limit(),
             stopped,
             skipped: findings.skipped.clone(),
-            unreachable: unreached.clone(),
+            unreachable,
         })
     }
 

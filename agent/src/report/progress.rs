@@ -2,7 +2,7 @@ use std::cell::RefCell;
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use framesift_belief::{Policy, hits};
+use framesift_belief::{Belief, hits};
 use framesift_proto::{ByteCount, Cost, FrameIndex};
 use framesift_server::terminal::printable;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
@@ -60,7 +60,7 @@ impl<'a> Progress<'a> {
     }
 
     pub fn show(&self, Standing { site, videos, policy, .. }: Standing) {
-        self.counting.if_due(site, || self.announce(site, videos, policy));
+        self.counting.if_due(site, || self.announce(site, videos, policy.belief().as_ref()));
         let (Cost { frames, bytes }, limit) = (self.fleet.spent(), self.fleet.limit());
         let millis = |until: Instant| (until - self.started).as_millis() as u64;
         let used = [
@@ -73,17 +73,15 @@ impl<'a> Progress<'a> {
         self.bar.set_message(format!("{frames}, {bytes}"));
     }
 
-    fn announce(&self, site: usize, videos: &[Video], policy: &dyn Policy) {
-        let (belief, mut announced) = (policy.belief(), self.announced.borrow_mut());
+    fn announce(&self, site: usize, videos: &[Video], belief: &dyn Belief) {
+        let mut announced = self.announced.borrow_mut();
         let place = if self.fleet.sites.len() > 1 {
             format!("{}: ", self.fleet.sites[site].name)
         } else {
             String::new()
         };
         for (at, video) in videos.iter().enumerate() {
-            for hit in
-                hits(belief.as_ref(), at, &video.timeline).into_iter().filter(|hit| hit.confidence >= FIRM)
-            {
+            for hit in hits(belief, at, &video.timeline).into_iter().filter(|hit| hit.confidence >= FIRM) {
                 if announced
                     .range((site, at, hit.frames.first_frame)..=(site, at, hit.frames.last_frame))
                     .next()

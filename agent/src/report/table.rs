@@ -3,6 +3,7 @@ use framesift_proto::{ByteCount, FrameCount, Seconds};
 use super::text::{clock, duration, local_time, percent};
 use super::{Closing, Range, Report, Spent, Stretch, VideoReport, grid, printable};
 use crate::search::Stopped;
+use crate::site::Unreached;
 
 const BARS: [char; 8] = ['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
 
@@ -51,6 +52,23 @@ fn length(stretch: Stretch) -> Seconds {
     stretch.end_s - stretch.start_s
 }
 
+/// Why part of a video has no answer, if that is so.
+pub fn unjudged(video: &VideoReport) -> Option<Unreached> {
+    let reason = format!(
+        "the concept cannot judge {:?}: it calls {} a match, but was trained on nothing like it. \
+         Label some of it and train again, or use --for",
+        video.name,
+        unjudged_time(video)?
+    );
+    Some(Unreached { source: video.source.clone(), reason })
+}
+
+fn unjudged_time(video: &VideoReport) -> Option<String> {
+    let ([from, _], [_, to]) = (ends(*video.unjudged.first()?), ends(*video.unjudged.last()?));
+    let time = Seconds(video.unjudged.iter().map(|stretch| length(*stretch).0).sum());
+    Some(format!("{} between {from} and {to}", duration(time)))
+}
+
 /// Said with every result, so that finding nothing is not taken for there being nothing.
 fn doubt(missed: Seconds, unseen: Option<Seconds>) -> String {
     let hiding = unseen.map(|unseen| {
@@ -90,9 +108,12 @@ fn video_lines(video: &VideoReport, with_source: bool) -> Vec<String> {
         ),
         format!("  {strip}"),
     ];
-    if video.ranges.is_empty() {
+    if let Some(time) = unjudged_time(video) {
+        lines.push(format!("  not judged: {time}, which is unlike what the concept was trained on"));
+    } else if video.ranges.is_empty() {
         lines.push("  nothing found in the frames seen".to_owned());
-    } else {
+    }
+    if !video.ranges.is_empty() {
         let rows = video.ranges.iter().map(|Range { stretch, confidence, best_frame }| {
             let [from, to] = ends(*stretch);
             [

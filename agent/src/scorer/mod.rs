@@ -23,6 +23,7 @@ pub use encoder::{Encoder, Gone, Shot, decoded};
 use phrase::Phrase;
 
 use crate::concept::{Classifier, Concept};
+use crate::scenes::Scenes;
 use crate::store::Store;
 use crate::teaching::{Corrected, Taught};
 
@@ -112,6 +113,15 @@ impl Question {
         }
     }
 
+    /// As `Concept` has it.
+    pub fn usual_absence(&self) -> Option<Score> {
+        match self {
+            Self::Concept(concept) => concept.usual_absence,
+            Self::Taught(taught) => taught.base.usual_absence(),
+            _ => None,
+        }
+    }
+
     /// An example and a concept's labels are of whole pictures, and say nothing about how a crop would score.
     pub fn reads_crops(&self) -> bool {
         matches!(self, Self::Phrase(_)) || matches!(self, Self::Taught(taught) if taught.base.reads_crops())
@@ -150,10 +160,17 @@ pub fn upright(content: &[u8]) -> image::ImageResult<Picture> {
 pub enum Scorer {
     Phrase(Encoder, Phrase),
     Example(Encoder, Embedding),
-    Concept(Encoder, Head),
+    Concept(Encoder, Head, Scenes),
     Svm(Comparer, Svm),
     Model(Vision, Size, Store),
     Taught(Box<Corrected>),
+}
+
+#[derive(Clone, Copy)]
+pub struct Opinion {
+    pub score: Score,
+    /// The look is unlike all that a concept was trained on.
+    pub is_strange: bool,
 }
 
 /// A scorer that is being loaded, while the first frames are bought.
@@ -173,7 +190,9 @@ impl Scorer {
                 Self::Example(encoder, example)
             }
             Question::Concept(concept) => match &concept.classifier {
-                Classifier::Head { features, head } => Self::Concept(encoder(*features).await?, head.clone()),
+                Classifier::Head { features, head, scenes } => {
+                    Self::Concept(encoder(*features).await?, head.clone(), scenes.clone())
+                }
                 Classifier::Svm { svm } => {
                     Self::Svm(Comparer::start(svm.terms(), backend, store).await?, svm.clone())
                 }
@@ -201,29 +220,42 @@ impl Scorer {
     /// `None` without one built-in network.
     pub fn encoder(&self) -> Option<&Encoder> {
         match self {
-            Self::Phrase(encoder, _) | Self::Example(encoder, _) | Self::Concept(encoder, _) => Some(encoder),
+            Self::Phrase(encoder, _) | Self::Example(encoder, _) | Self::Concept(encoder, ..) => {
+                Some(encoder)
+            }
             Self::Taught(corrected) => Some(&corrected.encoder),
             Self::Svm(..) | Self::Model(..) => None,
         }
     }
 
     pub async fn score(&self, shot: &Shot) -> anyhow::Result<Score> {
-        Ok(Score(match self {
+        Ok(self.opinion(shot).await?.score)
+    }
+
+    pub async fn opinion(&self, shot: &Shot) -> anyhow::Result<Opinion> {
+        let (score, is_strange) = match self {
             Self::Phrase(encoder, phrase) => {
-                phrase.score(&encoder.embedding(shot).await?, shot.shape.is_some())
+                (phrase.score(&encoder.embedding(shot).await?, shot.shape.is_some()), false)
             }
-            Self::Example(encoder, example) => encoder.embedding(shot).await?.dot(example),
-            Self::Concept(encoder, head) => head.score(&encoder.for_head(shot).await?),
-            Self::Svm(comparer, svm) => svm.logit(&comparer.row(shot).await?),
-            Self::Taught(corrected) => corrected.score(shot).await?.0,
+            Self::Example(encoder, example) => (encoder.embedding(shot).await?.dot(example), false),
+            Self::Concept(encoder, head, scenes) => {
+                let features = encoder.for_head(shot).await?;
+                (head.score(&features), scenes.is_strange(&features.embedding()))
+            }
+            Self::Svm(comparer, svm) => {
+                let row = comparer.row(shot).await?;
+                (svm.logit(&row), svm.is_strange(&row))
+            }
+            Self::Taught(corrected) => return corrected.opinion(shot).await,
             Self::Model(vision, size, store) => {
                 let output = vision
                     .features(Picture::sized(shot.image(store).await?, size.width, size.height))
                     .await?;
                 let probability =
                     f64::from(output.positions().flatten().sum::<f32>()).clamp(SUREST, 1.0 - SUREST);
-                (probability / (1.0 - probability)).ln()
+                ((probability / (1.0 - probability)).ln(), false)
             }
-        }))
+        };
+        Ok(Opinion { score: Score(score), is_strange })
     }
 }

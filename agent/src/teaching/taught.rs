@@ -12,8 +12,8 @@ use futures_util::future::BoxFuture;
 use serde::{Deserialize, Serialize};
 
 use crate::footage::Video;
-use crate::scorer::{Encoder, Question, Scorer, Shot};
-use crate::store::{Held, Store};
+use crate::scorer::{Encoder, Opinion, Question, Scorer, Shot};
+use crate::store::{Held, Store, Stored};
 
 /// Its scores stay on the scale of its base, so a search reads them, and buys crops or not, just as it would for that.
 #[derive(Clone)]
@@ -70,16 +70,23 @@ impl Taught {
     }
 
     /// Gives a policy the verdicts on the stored looks at its videos. Without its look, a yes would leave the policy
-    /// nothing to ask and nothing to show.
-    pub async fn pin(&self, videos: &[Video], store: &Store, policy: &mut dyn Policy) -> anyhow::Result<()> {
+    /// nothing to ask and nothing to show. Returns the looks that have a yes.
+    pub async fn pin(
+        &self,
+        videos: &[Video],
+        store: &Store,
+        policy: &mut dyn Policy,
+    ) -> anyhow::Result<Vec<Stored>> {
+        let mut confirmed = Vec::new();
         for (at, video) in videos.iter().enumerate() {
-            for Held { frame, view, .. } in store.looks(video).await? {
+            for Held { frame, view, stored, .. } in store.looks(video).await? {
                 if let Some(verdict) = self.verdict_on(video, frame, view) {
                     policy.pin(Request { video: at, frame, view }, Some(verdict.is_present));
+                    confirmed.extend(verdict.is_present.then_some(stored));
                 }
             }
         }
-        Ok(())
+        Ok(confirmed)
     }
 
     pub(super) fn spot(&self, video: &Video, frame: FrameIndex, view: View) -> Spot {
@@ -129,15 +136,17 @@ pub struct Corrected {
 }
 
 impl Corrected {
-    pub fn score<'a>(&'a self, shot: &'a Shot) -> BoxFuture<'a, anyhow::Result<Score>> {
-        self.read(shot)
-            .map(|read| read.map(|(score, embedding)| self.apply(&self.correction, score, &embedding)))
-            .boxed()
+    pub fn opinion<'a>(&'a self, shot: &'a Shot) -> BoxFuture<'a, anyhow::Result<Opinion>> {
+        let corrected = |(base, embedding): (Opinion, _)| Opinion {
+            score: self.apply(&self.correction, base.score, &embedding),
+            ..base
+        };
+        self.read(shot).map(move |read| read.map(corrected)).boxed()
     }
 
-    /// The base's score, and the embedding. For a stored picture the second finds what the first has computed.
-    pub(super) async fn read(&self, shot: &Shot) -> anyhow::Result<(Score, Embedding)> {
-        Ok((self.base.score(shot).await?, self.encoder.embedding(shot).await?))
+    /// The base's opinion, and the embedding. For a stored picture the second finds what the first has computed.
+    pub(super) async fn read(&self, shot: &Shot) -> anyhow::Result<(Opinion, Embedding)> {
+        Ok((self.base.opinion(shot).await?, self.encoder.embedding(shot).await?))
     }
 
     pub(super) fn correction(&self) -> &Correction {

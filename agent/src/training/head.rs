@@ -6,6 +6,7 @@ use framesift_vision::{EPOCHS, Example, Features, Head};
 use super::{Course, Folds, Panel, Trained};
 use crate::concept::Classifier;
 use crate::report::counter;
+use crate::scenes::Scenes;
 use crate::scorer::{Encoder, Shot};
 
 const FRAMES_PER_LABEL: usize = 5000;
@@ -48,8 +49,9 @@ impl Course<'_> {
 
         let known = places.into_iter().zip(examples.iter().map(|example| &example.features)).collect();
         let assessment = self.assess(&heads, &known).await?;
-        let classifier =
-            Classifier::Head { features: encoder.network, head: heads.1.swap_remove(Folds::WHOLE) };
+        let embeddings: Vec<_> = examples.iter().map(|example| example.features.embedding()).collect();
+        let (head, scenes) = (heads.1.swap_remove(Folds::WHOLE), Scenes::of(embeddings, encoder.network));
+        let classifier = Classifier::Head { features: encoder.network, head, scenes };
         Ok(Trained { classifier, choices: String::new(), assessment })
     }
 }

@@ -34,6 +34,7 @@ pub struct Trained {
 
 pub struct Assessment {
     pub fit: Fit,
+    pub usual_absence: Score,
     /// How many negative and positive frames it learned from.
     pub examples: [usize; 2],
     /// The share of each that it gets right without having seen their video. `None` with one video.
@@ -117,7 +118,7 @@ impl Course<'_> {
         let both_scores = |place: Place, features: &P::Features| {
             [Folds::WHOLE, folds.stranger_to(place)].map(|member| panel.score(member, features))
         };
-        let (mut familiar, mut strange) = (Vec::new(), Vec::new());
+        let (mut own, mut held_out) = (Vec::new(), Vec::new());
         let progress = counter("Scoring", self.truth.in_use().map(|(_, labels)| labels.len() as u64).sum());
         for (video, labels) in self.truth.in_use() {
             let places = (0..labels.len()).map(|frame| Place { video, frame });
@@ -134,14 +135,17 @@ impl Course<'_> {
                 })
                 .collect();
             let Some(scores) = filled(&scores) else { continue };
-            for (which, labelled) in [&mut familiar, &mut strange].into_iter().enumerate() {
+            for (which, labelled) in [&mut own, &mut held_out].into_iter().enumerate() {
                 let frames =
                     labels.iter().zip(&scores).map(|(label, scores)| (*label, scores[which])).collect();
                 labelled.push(Labelled { interval: self.videos[video].interval(), frames });
             }
         }
         // A classifier is surer of its own examples than it will be of anything else.
-        let fit = Fit::new(&strange)?;
+        let fit = Fit::new(&held_out)?;
+        let mut absent: Vec<f64> =
+            held_out.iter().flat_map(|video| &video.frames).filter(|it| !it.0).map(|it| it.1.0).collect();
+        absent.sort_unstable_by(f64::total_cmp);
 
         let of_label = |label: bool| examples.iter().filter(move |(place, _)| self.label(**place) == label);
         let right = |member_for: &dyn Fn(Place) -> usize| {
@@ -153,7 +157,8 @@ impl Course<'_> {
             })
         };
         Ok(Assessment {
-            fit: if P::TRUSTS_ITS_OWN_EXAMPLES { fit.with_paper_from(&familiar) } else { fit },
+            fit: if P::TRUSTS_ITS_OWN_EXAMPLES { fit.with_paper_from(&own) } else { fit },
+            usual_absence: Score(absent[absent.len() / 2]),
             examples: [false, true].map(|label| of_label(label).count()),
             on_other_videos: (self.videos.len() > 1).then(|| right(&|place| folds.without_video(place))),
             on_other_stretches: right(&|place| folds.without_stretch(place)),

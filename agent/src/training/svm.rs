@@ -97,7 +97,8 @@ impl Course<'_> {
             Machines { comparer: Comparer::start(&terms, backend, store).await?, members, sigmoid };
         let rows: Vec<_> = (0..places.len()).map(|example| gram.row(example).to_vec()).collect();
         let assessment = self.assess(&machines, &places.into_iter().zip(&rows).collect()).await?;
-        let svm = Svm::new(terms, machines.members.swap_remove(Folds::WHOLE), sigmoid);
+        let means: Vec<_> = settings.sets.iter().map(|set| distances[*set].mean).collect();
+        let svm = Svm::new(terms, &means, machines.members.swap_remove(Folds::WHOLE), sigmoid);
         Ok(Trained {
             classifier: Classifier::Svm { svm },
             choices: choices(&trial, &tuning_folds, sets.len()),
@@ -143,7 +144,8 @@ fn choices(Trial { settings, precision, .. }: &Trial, folds: &TuningFolds, sets:
         "stretches, since a label is in only one video"
     };
     format!(
-        "Chose {} of {sets} feature sets, C = {} and gamma = {}, for an average precision of {precision:.3} over {} folds of {of}.\n",
+        "Chose {} of {sets} feature sets, C = {} and gamma = {}, for an average precision of {precision:.3} over {} folds of {of}.\n\
+         That choice drew on every video, so the accuracies below are too kind; `eval` on other footage is not.\n",
         settings.sets.len(),
         settings.cost,
         settings.sharpness,

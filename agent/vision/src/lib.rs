@@ -31,6 +31,7 @@ pub use head::{EPOCHS, Example, Head};
 pub use hub::ModelFile;
 pub use network::{FeatureKind, ImageNetwork, Network};
 pub use own_model::OwnModel;
+pub use packed::Packed;
 pub use picture::Picture;
 pub use sift::{Assignment, Codebook, Descriptor};
 pub use svm::{Distances, FeatureSet, Gram, Kernel, Machine, Sigmoid, Signature, Svm, Term};

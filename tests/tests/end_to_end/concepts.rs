@@ -6,6 +6,7 @@ use framesift_proto::FrameRange;
 use framesift_tests::footage::ffmpeg;
 use framesift_tests::labels::{Verdict, found};
 use framesift_tests::programs::{Agent, Server};
+use serde_json::Value;
 use tempfile::TempDir;
 
 use crate::YARD;
@@ -24,6 +25,21 @@ fn training_footage() -> TempDir {
 
 fn text(path: &Path) -> &str {
     path.to_str().unwrap()
+}
+
+/// The concept is of the yard's ball, which never leaves one new video. The other is of nothing like the yard.
+pub async fn assert_only_familiar_footage_is_judged(agent: &Agent, concept: &str) {
+    let folder = tempfile::tempdir().unwrap();
+    let yard = YARD.argument("video/yard.mp4");
+    ffmpeg(folder.path(), &format!("-ss 31 -t 4 -i {yard} -vf eq=brightness=-0.1 always.mp4"));
+    ffmpeg(folder.path(), "-f lavfi -i testsrc=s=192x128:r=10:d=4 strange.mp4");
+    let options = ["--concept", concept, "--budget", "12frames", "--format", "json"];
+    let outcome = agent.run(["search", text(folder.path())].iter().chain(&options)).await;
+    assert!(outcome.code == 3 && outcome.stderr.contains("cannot judge \"strange.mp4\""), "{outcome:?}");
+    let report: Value = serde_json::from_str(&outcome.stdout).unwrap();
+    assert_eq!(found(&report, "always.mp4"), [FrameRange::new(0, 39)], "{report}");
+    assert_eq!(found(&report, "strange.mp4"), [], "{report}");
+    assert_eq!(report["videos"][1]["unjudged"][0]["last_frame"], 39, "{report}");
 }
 
 #[tokio::test]
@@ -78,11 +94,13 @@ async fn a_trained_concept_is_found_at_another_frame_rate_and_drawn() {
         );
     }
 
+    assert_only_familiar_footage_is_judged(&agent, "ball/<1>").await;
+
     let stored =
         std::fs::read_dir(agent.home.path().join("concepts")).unwrap().next().unwrap().unwrap().path();
     std::fs::write(
         &stored,
-        std::fs::read_to_string(&stored).unwrap().replace("\"format\":1", "\"format\":9"),
+        std::fs::read_to_string(&stored).unwrap().replace("\"format\":3", "\"format\":9"),
     )
     .unwrap();
     agent
@@ -121,6 +139,13 @@ async fn doubtful_labels_are_refused_by_line_and_a_server_is_not_drained_unasked
             "start_time,end_time\na.mp4,ball,2026-03-29 10:00Z,2026-03-29 10:01Z\nb.mp4,cat,1,2",
             "has no clock",
         ),
+        (
+            "first_frame,last_frame,start_s,end_s\na.mp4,ball,2,5,1,9\nb.mp4,cat,1,2",
+            "end_s \"9\" disagrees with last_frame",
+        ),
+        ("first_frame,last_frame,start_s,end_s\na.mp4,ball,2,5,1,3\nb.mp4,ball,,,1,2", "buying 100 frames"),
+        ("start_s,end_s,start_time,end_time\na.mp4,ball,1,3,,\nb.mp4,cat,1,2,,", "buying 100 frames"),
+        ("first_frame,last_frame\na.mp4,ball,1,3\nb.mp4,ball\0,1,2", "has a control character"),
         ("begin,stop\na.mp4,ball,1,2\nb.mp4,cat,1,2", "needs the columns"),
         ("first_frame,last_frame\na.mp4,ball,1,3\nb.mp4,cat,1,2", "buying 100 frames"),
     ] {

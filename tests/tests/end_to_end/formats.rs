@@ -93,7 +93,7 @@ async fn a_sample_of_every_format_opens_whole() {
         ("ledger-1", "track-1", "store-1", "concept-1.json"),
         ("ledger-1", "track-1", "store-2", "concept-1.json"),
         ("ledger-2", "track-1", "store-3", "concept-2.json"),
-        ("ledger-2", "track-2", "store-4", "concept-1.json"),
+        ("ledger-2", "track-2", "store-4", "concept-3.json"),
     ] {
         let server = start(state(&[ledger, "index-1", track, "speech-1"]), None).await;
         let query = sqlx::query_scalar("SELECT DISTINCT budget FROM charges");

@@ -75,6 +75,7 @@ async fn a_sift_concept_is_trained_searched_for_and_evaluated_without_any_model(
 
     let report = course.offline("search", &yard, "--budget 8% --format json").await.json();
     Verdict::of(&found(&report, "yard.mp4"), &YARD.events).assert_right(0.95);
+    crate::concepts::assert_only_familiar_footage_is_judged(&course.agent, "ball").await;
 
     // Against the opposite labels, the six frames that are wanted come seventh to twelfth.
     let last_six = (1..=6).map(|found| f64::from(found) / f64::from(6 + found)).sum::<f64>() / 6.0;

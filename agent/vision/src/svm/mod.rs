@@ -25,6 +25,19 @@ pub enum FeatureSet {
     Embedding(Network),
 }
 
+impl FeatureSet {
+    /// The distance beyond which a picture is unlike an example, from the `mean` distance between examples. It is at
+    /// least what another light does to one camera's pictures, and less than what lies between unrelated ones.
+    pub fn reach(&self, mean: f32) -> f32 {
+        match self {
+            // The few words of a picture's corners make its neighbours in time nearly as far as any other picture.
+            Self::Words(_) => (0.8 * mean).max(0.4),
+            Self::Embedding(Network::Resnet18) => mean.clamp(0.3, 0.44),
+            Self::Embedding(Network::Siglip) => mean.clamp(0.14, 0.32),
+        }
+    }
+}
+
 impl fmt::Display for FeatureSet {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
@@ -47,17 +60,22 @@ pub struct Svm {
     terms: Vec<Term>,
     machine: Machine,
     sigmoid: Sigmoid,
+    /// The kernel at every term's reach. It is 0 before format 3, so that nothing is strange.
+    #[serde(default)]
+    strange_below: f32,
 }
 
 impl Svm {
-    /// It keeps only the examples that are support vectors.
-    pub fn new(mut terms: Vec<Term>, mut machine: Machine, sigmoid: Sigmoid) -> Self {
+    /// It keeps only the examples that are support vectors. `means` are each term's mean distance between examples.
+    pub fn new(mut terms: Vec<Term>, means: &[f32], mut machine: Machine, sigmoid: Sigmoid) -> Self {
+        let reach: f32 =
+            terms.iter().zip(means).map(|(term, mean)| term.weight * term.set.reach(*mean)).sum();
         for term in &mut terms {
             let mut coefficients = machine.coefficients.iter();
             term.examples.retain(|_| coefficients.next() != Some(&0.0));
         }
         machine.coefficients.retain(|coefficient| *coefficient != 0.0);
-        Self { terms, machine, sigmoid }
+        Self { terms, machine, sigmoid, strange_below: (-reach).exp().max(f32::MIN_POSITIVE) }
     }
 
     pub fn terms(&self) -> &[Term] {
@@ -67,6 +85,11 @@ impl Svm {
     /// Of the probability, from a picture's row of the kernel.
     pub fn logit(&self, row: &[f32]) -> f64 {
         self.sigmoid.logit(self.machine.margin(row))
+    }
+
+    /// Whether a picture is so far from every support vector that its margin says nothing about it.
+    pub fn is_strange(&self, row: &[f32]) -> bool {
+        row.iter().all(|value| *value < self.strange_below)
     }
 
     /// Whether it can be used without a panic or a NaN, which matters for one that was read from a file.
