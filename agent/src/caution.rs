@@ -84,8 +84,10 @@ fn doubted(
     timeline: &Timeline,
     usual_absence: Score,
 ) -> Vec<FrameRange> {
-    // A concept that can say a plain no to this scene means something by its yes.
-    if looks.values().any(|look| look.is_strange && look.score <= usual_absence) {
+    let hits: Vec<_> = hits.collect();
+    // A concept that can say a plain no to this scene means something by its yes. A weak one's no may lie in a hit.
+    let mut denied = looks.iter().filter(|(_, look)| look.is_strange && look.score <= usual_absence);
+    if denied.any(|(frame, _)| hits.iter().all(|(frames, _)| !frames.contains(*frame))) {
         return Vec::new();
     }
     let is_strange = |(frames, best): &(FrameRange, FrameIndex)| {
@@ -94,7 +96,7 @@ fn doubted(
         2 * shown.iter().filter(|look| look.is_strange).count() > shown.len()
             && !shown.iter().any(|look| look.is_confirmed)
     };
-    let strange: Vec<_> = hits.filter(is_strange).map(|(frames, _)| frames).collect();
+    let strange: Vec<_> = hits.into_iter().filter(is_strange).map(|(frames, _)| frames).collect();
     let lengths = || strange.iter().map(|frames| timeline.length_of(*frames).0);
     let is_too_much =
         lengths().sum::<f64>() > MUCH * timeline.recorded().0 || lengths().any(|it| it > LONG.0);
@@ -135,7 +137,7 @@ mod tests {
     use super::*;
 
     /// A frame a second. Each letter is a look at the start of so many `seconds`, and capitals make the hits: `F` is
-    /// familiar, `S` strange, and `Y` strange with a yes. `n` is strange, and scores as plainly absent.
+    /// familiar, `S` strange, and `Y` strange with a yes. `n` and `N` are strange, and score as plainly absent.
     fn doubted_starts(looks: &str, seconds: u64) -> Vec<u64> {
         let times: Vec<_> = (0..=looks.len() as u64 * seconds).map(|at| Seconds(at as f64)).collect();
         let looks: Vec<_> = (0..).map(|at| FrameIndex(at * seconds)).zip(looks.chars()).collect();
@@ -144,7 +146,7 @@ mod tests {
             .filter(|run| run[0].1.is_uppercase())
             .map(|run| (FrameRange::new(run[0].0.0, run[run.len() - 1].0.0 + seconds - 1), run[0].0));
         let look = |kind: char| Look {
-            score: Score(if "fn".contains(kind) { -5.0 } else { 0.0 }),
+            score: Score(if "fnN".contains(kind) { -5.0 } else { 0.0 }),
             is_strange: !"fF".contains(kind),
             is_confirmed: kind == 'Y',
         };
@@ -163,6 +165,7 @@ mod tests {
             ("FFFFS", 3600, &[]),
             ("ssSss", 10, &[]),
             ("SSnSS", 3600, &[]),
+            ("SSNSS", 10, &[0]),
             ("SSYSS", 3600, &[]),
         ] {
             assert_eq!(doubted_starts(looks, seconds), doubted, "{looks} of {seconds} s each");

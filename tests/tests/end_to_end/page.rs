@@ -183,7 +183,7 @@ async fn teach(Sitting { browser, agent, server, .. }: &Sitting) {
 
     let source = server.connect.reveal();
     let training = ["train", &source, "--labels", "none.csv", "--concept", "My ball"];
-    agent.run(training).await.assert_error("was taught on the page");
+    agent.run(training).await.assert_error("give --force to replace it");
     let arguments =
         ["search", &source, "--concept", "my ball", "--blind", "--budget", "0frames", "--format", "json"];
     Verdict::of(&found(&agent.run(arguments).await.json(), "yard.mp4"), &YARD.events).assert_right(0.85);
