@@ -1,7 +1,6 @@
 """Wraps an object detector as a module for `framesift search --model`.
 
-pip install torch==2.11.0 transformers timm
-python detector.py car car.pt
+With torch==2.11.0, transformers and timm installed: python detector.py car car.pt
 """
 
 import sys
