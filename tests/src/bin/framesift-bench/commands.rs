@@ -112,7 +112,7 @@ async fn time_all(segments: i64) -> Times {
         };
         times.of(&format!("`GET {name}`"), asking).await;
     }
-    for command in ["usage", "token list"] {
+    for command in ["usage", "token add a", "token list", "token quota a --daily 1MB", "token revoke a"] {
         assert_eq!(times.of(&format!("`framesift-server {command}`"), server.manage(command)).await.code, 0);
     }
 
@@ -126,7 +126,11 @@ async fn time_all(segments: i64) -> Times {
     };
     for (name, line) in [
         ("`ls`", "ls SOURCE"),
+        ("`site add`", "site add ship SOURCE"),
         ("`site list`", "site list"),
+        ("`site remove`", "site remove ship"),
+        ("`fetch`, from the cache", "fetch siglip resnet18"),
+        ("`speed resnet18`", "speed resnet18"),
         ("`search`, first", "search SOURCE --for car"),
         ("`search`, again from the store", "search SOURCE --for car --budget 0frames"),
         ("the same with `--report`", "search SOURCE --for car --budget 0frames --report report.html"),

@@ -137,6 +137,10 @@ pub async fn archive() {
             "| {days} | {files} | {first_scan:.1} s | {first_memory:.0} MB | {restart:.2} s | {memory:.0} MB | {opened} | {listing} + {timeline} B | {frame:.1} ms |"
         );
     }
+    let server = Server::start(root.path(), &[]).await;
+    tokio::time::sleep(Duration::from_secs(60)).await;
+    let memory = megabytes(&server.process, "VmHWM");
+    println!("\nWith the default track, a first start on {days} days and a minute of tracking peak at {memory:.0} MB.");
 }
 
 /// What became of one random request.
