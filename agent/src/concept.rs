@@ -1,7 +1,7 @@
 //! A trained concept: one JSON file in the home folder.
 
 use std::fmt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Context, ensure};
 use framesift_belief::Score;
@@ -15,10 +15,6 @@ use crate::scenes::Scenes;
 /// Format 2 added the SVM, and format 3 what tells strange footage from familiar.
 const FORMAT: u32 = 3;
 const MAX_NAME_BYTES: usize = 80;
-
-#[derive(Debug, thiserror::Error)]
-#[error("there is already a concept {0:?}")]
-pub struct Taken(pub String);
 
 #[derive(Serialize, Deserialize)]
 pub struct Concept {
@@ -139,18 +135,8 @@ impl Concept {
         Ok(concept)
     }
 
-    pub fn save(&self, replace: bool) -> anyhow::Result<PathBuf> {
-        let path = Self::path(&self.name)?;
-        write(&path, &self.name, &serde_json::to_vec(self)?, replace).map(|()| path)
+    /// An earlier concept of this name is replaced whole or not at all.
+    pub fn save(&self) -> anyhow::Result<()> {
+        private::replace(&Self::path(&self.name)?, &serde_json::to_vec(self)?)
     }
-}
-
-/// Whole or not at all. Without leave to `replace` a concept, a name in use is refused as [`Taken`].
-pub fn write(path: &Path, name: &str, json: &[u8], replace: bool) -> anyhow::Result<()> {
-    if replace {
-        return private::replace(path, json);
-    }
-    private::create_if_missing(path, json)?;
-    ensure!(std::fs::read(path)? == json, Taken(name.to_owned()));
-    Ok(())
 }

@@ -51,7 +51,8 @@ struct Arguments {
 
 #[tokio::main]
 async fn main() {
-    terminal::start_logging("framesift=info,framesift_server=error", true);
+    // A local server's ledger tells the agent of any failure that matters, and may outlive its temporary folder.
+    terminal::start_logging("framesift=info,framesift_server=error,framesift_server::ledger=off", true);
     allow_many_descriptors();
     let outcome = async { terminal::arguments::<Arguments>()?.command.run().await }.await;
     let exit = outcome.unwrap_or_else(|error| {

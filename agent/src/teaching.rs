@@ -16,7 +16,7 @@ use framesift_retrieval::feedback::{Candidate, Correction, Learner, Mark};
 use framesift_vision::{Backend, Embedding};
 use futures_util::{FutureExt, StreamExt, stream};
 
-pub use crate::concept::Taken;
+pub use file::Taken;
 pub use taught::{Corrected, Taught};
 
 use taught::{Spot, Verdict};

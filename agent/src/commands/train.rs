@@ -3,7 +3,7 @@ use clap::builder::RangedU64ValueParser;
 use framesift_vision::{Assignment, Backend, Codebook, DeviceChoice, FeatureKind};
 
 use super::{Exit, LabelArguments};
-use crate::concept::{Concept, Taken};
+use crate::concept::Concept;
 use crate::labels::Truth;
 use crate::report;
 use crate::scorer::Encoder;
@@ -11,6 +11,7 @@ use crate::sources::Sources;
 use crate::stock::Footage;
 use crate::store::Store;
 use crate::survey::Survey;
+use crate::teaching::Taught;
 use crate::training::{Assessment, Course, Library, Trained};
 
 /// Time grows with it, and the paper's 4,000 were for tens of thousands of shots.
@@ -26,7 +27,7 @@ pub struct Arguments {
     /// The name to save it under, and whose rows of the labels to use
     #[arg(long, value_name = "NAME")]
     concept: String,
-    /// Replace a concept of that name
+    /// Replace a concept of that name even if it was taught on the page
     #[arg(long)]
     force: bool,
     /// One network gets a head. Anything else, such as sift,siglip, gets an SVM on the best of those features
@@ -46,8 +47,10 @@ pub struct Arguments {
 pub async fn run(
     Arguments { sources, labels, concept, force, mut features, words, assignment, device }: Arguments,
 ) -> anyhow::Result<Exit> {
-    let is_taken = Concept::path(&concept)?.exists();
-    ensure!(force || !is_taken, "{}; give --force to replace it", Taken(concept));
+    // A trained one can be made again from its labels, but verdicts are kept nowhere else.
+    let path = Concept::path(&concept)?;
+    let is_taught = matches!(Taught::load(&concept), Ok(Some(_)));
+    ensure!(force || !is_taught, "{concept:?} was taught on the page; give --force to replace it");
     features.sort_unstable();
     features.dedup();
     let has_sift = features.contains(&FeatureKind::Sift);
@@ -71,7 +74,7 @@ pub async fn run(
     let Assessment { fit, usual_absence, examples: [without, with], on_other_videos, on_other_stretches } =
         assessment;
     let features = classifier.to_string();
-    let path = Concept::new(&concept, classifier, fit, usual_absence).save(force)?;
+    Concept::new(&concept, classifier, fit, usual_absence).save()?;
     footage.hang_up().await;
     store.trim().await?;
 

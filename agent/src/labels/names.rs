@@ -6,6 +6,7 @@ use unicode_normalization::UnicodeNormalization;
 
 use super::sheet::Cell;
 use crate::footage::Video;
+use crate::report::first_of;
 
 /// The same for any letter case, and however an accent was encoded.
 pub fn folded(text: &str) -> String {
@@ -63,8 +64,8 @@ pub fn videos_of(names: &[Cell], videos: &[Video]) -> anyhow::Result<Vec<Option<
             return Err(cell.error(format_args!("is not among the videos, while {name:?} has no row")));
         }
         (Some(name), None) => tracing::warn!(
-            "Videos without any row count as never showing it: {name:?} and {} more. --video leaves out any that are not labelled.",
-            unnamed.len() - 1
+            "Videos without any row count as never showing it: {}. --video leaves out any that are not labelled.",
+            first_of(name, unnamed.len())
         ),
         (None, Some((cell, _))) => {
             tracing::info!("Rows for other videos are left out, such as those for {:?}.", cell.text)

@@ -27,7 +27,10 @@ pub fn read(run: &Path, qrels: &Path) -> anyhow::Result<Vec<(String, Vec<Judgeme
         .collect();
     ensure!(lone.len() < judged.len() + ranked.len(), "the run and the judgements have no topic in common");
     if let Some(first) = lone.first() {
-        tracing::warn!("Topics that only one file has are left out: {first:?} and {} more.", lone.len() - 1);
+        tracing::warn!(
+            "Topics that only one file has are left out: {}.",
+            crate::report::first_of(first, lone.len())
+        );
     }
     let of_topic = |(topic, scores): (String, HashMap<String, f32>)| {
         let grades = judged.get(&topic)?;

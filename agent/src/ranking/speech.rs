@@ -8,7 +8,7 @@ use futures_util::future::join_all;
 
 use super::{Archive, Patience, Terms};
 use crate::footage::Video;
-use crate::report::printable;
+use crate::report::{first_of, printable};
 use crate::site::Unreached;
 
 /// A reply gets this part of its link's bytes at most. A cue takes about 150.
@@ -66,11 +66,8 @@ async fn of_site(
             continue;
         }
         if let Some(file) = first_unread {
-            let (name, why) = (file.name, printable(&file.reason));
-            tracing::warn!(
-                "The subtitles of {name:?} and {} more files were not searched: {why}.",
-                unread.saturating_sub(1)
-            );
+            let (files, why) = (first_of(&file.name, unread as usize), printable(&file.reason));
+            tracing::warn!("The subtitles of {files} were not searched: {why}.");
         }
         if matches > cues.len() as u64 && !topic.names.is_empty() {
             tracing::info!(

@@ -23,7 +23,7 @@ pub use framesift_server::terminal::{csv, grid, json, print, printable};
 pub use lane::{Card, Lane};
 pub use progress::{Progress, Rationed, counter, transfer};
 use row::Row;
-pub use text::{clock, duration, local_time};
+pub use text::{clock, duration, first_of, local_time};
 
 use crate::expedition::Findings;
 use crate::fleet::Fleet;

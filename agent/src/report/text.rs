@@ -58,6 +58,11 @@ pub fn web_vtt(cues: impl Iterator<Item = (Seconds, Seconds, String)>) -> String
     })
 }
 
+/// For a list of `count` names, of which only the first is worth printing.
+pub fn first_of(name: impl std::fmt::Debug, count: usize) -> String {
+    if count > 1 { format!("{name:?} and {} more", count - 1) } else { format!("{name:?}") }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

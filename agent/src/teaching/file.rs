@@ -7,17 +7,22 @@ use std::sync::Arc;
 use anyhow::{Context, bail, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use framesift_retrieval::feedback::Correction;
+use framesift_server::private;
 use framesift_vision::{Network, Picture};
 use image::ImageFormat;
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 
 use super::taught::{Taught, Verdict};
-use crate::concept::{self, Concept};
+use crate::concept::Concept;
 use crate::scorer::Question;
 
 /// Counted with those of trained concepts, whose folder it shares.
 const FORMAT: u32 = 2;
+
+#[derive(Debug, thiserror::Error)]
+#[error("there is already a concept {0:?}")]
+pub struct Taken(pub String);
 
 #[derive(Serialize, Deserialize)]
 struct File {
@@ -104,6 +109,11 @@ impl Taught {
             correction: self.correction.clone(),
             verdicts: self.verdicts.clone(),
         })?;
-        concept::write(path, &name, &json, replace)
+        if replace {
+            return private::replace(path, &json);
+        }
+        private::create_if_missing(path, &json)?;
+        ensure!(std::fs::read(path)? == json, Taken(name));
+        Ok(())
     }
 }

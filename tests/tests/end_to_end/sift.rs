@@ -71,8 +71,6 @@ async fn a_sift_concept_is_trained_searched_for_and_evaluated_without_any_model(
         assert!(trained.stdout.contains(said), "{said}: {trained:?}");
     }
 
-    course.train("--features sift").await.assert_error("already a concept \"ball\"; give --force");
-
     let report = course.offline("search", &yard, "--budget 8% --format json").await.json();
     Verdict::of(&found(&report, "yard.mp4"), &YARD.events).assert_right(0.95);
     crate::concepts::assert_only_familiar_footage_is_judged(&course.agent, "ball").await;
@@ -111,8 +109,7 @@ async fn a_network_is_among_the_feature_sets_and_one_video_is_tuned_on_its_stret
     };
     std::fs::create_dir(course.home("concepts")).unwrap();
     std::fs::write(course.home("concepts/ball.json"), "an earlier one").unwrap();
-    let options =
-        "--labels labels.csv --video a.mp4 --features sift,resnet18 --words 2 --assignment hard --force";
+    let options = "--labels labels.csv --video a.mp4 --features sift,resnet18 --words 2 --assignment hard";
     let trained = run("train", options).await;
     assert!(
         trained.stdout.contains("of 11 feature sets") && trained.stdout.contains("3 folds of stretches"),

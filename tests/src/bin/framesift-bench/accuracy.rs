@@ -209,7 +209,7 @@ pub async fn concepts(work: &Path) {
                 .await
         };
         let started = Instant::now();
-        eprint!("{}", run("train", trained_on, &["--force"]).await.stdout);
+        eprint!("{}", run("train", trained_on, &[]).await.stdout);
         let seconds = started.elapsed().as_secs();
         let [curves, beliefs] = ["curves", "belief"].map(|plot| work.join(format!("{set}-{plot}.svg")));
         let evaluation = run(

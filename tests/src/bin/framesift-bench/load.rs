@@ -140,7 +140,9 @@ pub async fn archive() {
     let server = Server::start(root.path(), &[]).await;
     tokio::time::sleep(Duration::from_secs(60)).await;
     let memory = megabytes(&server.process, "VmHWM");
-    println!("\nWith the default track, a first start on {days} days and a minute of tracking peak at {memory:.0} MB.");
+    println!(
+        "\nWith the default track, a first start on {days} days and a minute of tracking peak at {memory:.0} MB."
+    );
 }
 
 /// What became of one random request.

@@ -36,7 +36,7 @@ pub async fn drives() {
             let with = labels::read(&labels, held_out, concept).iter().map(|range| range.frames().0).sum();
             let mut row = vec![by_chance(with, frames)];
             for features in FEATURES {
-                eprint!("{}", run("train", &others, &["--features", features, "--force"]).await.stdout);
+                eprint!("{}", run("train", &others, &["--features", features]).await.stdout);
                 let evaluation = run("eval", &[held_out], &["--budgets", "0%", "--format", "json"]).await;
                 row.push(evaluation.json()["average_precision"].as_f64().unwrap());
             }
