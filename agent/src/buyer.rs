@@ -112,7 +112,7 @@ impl Buyer<'_> {
     pub async fn recall(&self, policy: &mut dyn Policy) -> anyhow::Result<()> {
         for (at, video) in self.videos.iter().enumerate() {
             let score = async |Held { frame, view, stored, .. }| {
-                let shot = Shot { stored: Some(stored), picture: None, shape: video.framing.shape(view) };
+                let shot = Shot { stored: Some(stored), picture: None, closeup: video.framing.closeup(view) };
                 (Request { video: at, frame, view }, stored, self.score(shot).await)
             };
             let mut scores = stream::iter(self.store.looks(video).await?).map(score).buffered(SCORED_AT_ONCE);
@@ -259,8 +259,8 @@ impl Eyes for Buyer<'_> {
                 Ok(fetched) => fetched,
                 Err(sight) => return Ok(sight),
             };
-        let shape = self.videos[request.video].framing.shape(request.view);
-        let score = self.score(Shot { stored: Some(stored), picture: Some(picture), shape }).await?;
+        let closeup = self.videos[request.video].framing.closeup(request.view);
+        let score = self.score(Shot { stored: Some(stored), picture: Some(picture), closeup }).await?;
         let request = Request { frame, ..request };
         self.receipts.borrow_mut().seen.push(Seen { request, stored, score, verdict: None });
         Ok(Sight::Seen { frame, score, price })

@@ -50,6 +50,14 @@ pub struct Framing {
     standard: Size,
 }
 
+/// A look at one thing.
+#[derive(Clone, Copy)]
+pub struct Closeup {
+    pub shape: Size,
+    /// There is no closer look to be had.
+    pub is_sharp: bool,
+}
+
 impl Framing {
     pub fn new(picture: Size, region: Option<Region>, standard: Option<Size>) -> Result<Self, String> {
         let standard = standard.unwrap_or(USUAL);
@@ -130,10 +138,10 @@ impl Framing {
         })
     }
 
-    /// The shape in which the network is to see a look at one thing. A scene is squeezed to a square instead.
-    pub fn shape(self, view: View) -> Option<Size> {
+    /// `None` for a scene, which the network sees squeezed to a square.
+    pub fn closeup(self, view: View) -> Option<Closeup> {
         let is_scene = matches!(view.detail, Detail::Standard | Detail::Wide);
-        (!is_scene).then(|| self.shown(view))
+        (!is_scene).then(|| Closeup { shape: self.shown(view), is_sharp: view.detail == Detail::Closest })
     }
 
     fn shown(self, view: View) -> Size {

@@ -52,7 +52,7 @@ impl<'a> Survey<'a> {
         let known = standard_looks(self.store, video).await?;
         // Frames are fetched one after another, so that the server decodes straight on.
         let shots = stream::iter(frames).then(async |frame| match known.get(&frame) {
-            Some(stored) => Ok((frame, Some(Shot { stored: Some(*stored), picture: None, shape: None }))),
+            Some(stored) => Ok((frame, Some(Shot { stored: Some(*stored), picture: None, closeup: None }))),
             None => self.fetch(video, frame).await.map(|shot| (frame, shot)),
         });
         let results = shots.map_ok(async |(frame, shot)| match shot {
@@ -74,7 +74,7 @@ impl<'a> Survey<'a> {
                 } else {
                     Some(self.store.add_frame(video, &bought).await?)
                 };
-                Ok(Some(Shot { stored, picture: Some(bought.picture), shape: None }))
+                Ok(Some(Shot { stored, picture: Some(bought.picture), closeup: None }))
             }
             Err(error)
                 if error.kind() == Some(ProblemKind::DamagedFrame)

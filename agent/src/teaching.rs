@@ -103,7 +103,7 @@ impl Lesson {
         let (score, embedding) = match self.places.get(&stored) {
             Some(known) => (self.looks[*known].score, self.looks[*known].embedding.clone()),
             None => {
-                let shot = Shot { stored: Some(stored), picture: None, shape: video.framing.shape(view) };
+                let shot = Shot { stored: Some(stored), picture: None, closeup: video.framing.closeup(view) };
                 self.start.read(&shot).await.map(|(opinion, embedding)| (opinion.score, embedding))?
             }
         };

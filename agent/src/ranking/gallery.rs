@@ -72,7 +72,7 @@ pub fn is_scene(held: &Held) -> bool {
 }
 
 pub fn in_store(stored: Stored) -> Shot {
-    Shot { stored: Some(stored), picture: None, shape: None }
+    Shot { stored: Some(stored), picture: None, closeup: None }
 }
 
 impl<'a> Gallery<'a> {

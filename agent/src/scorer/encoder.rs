@@ -6,6 +6,7 @@ use framesift_proto::Size;
 use framesift_vision::{Backend, Embedding, Features, ImageNetwork, Network, Picture, Vision, Weights};
 use image::{ImageFormat, ImageReader, Limits, RgbImage};
 
+use crate::framing::Closeup;
 use crate::store::{Store, Stored, WeightsId};
 
 /// No look that the agent asks for is larger, so a reply cannot make it decode a bomb.
@@ -18,8 +19,7 @@ const SMALL_PIXELS: u32 = 80 * 80;
 pub struct Shot {
     pub stored: Option<Stored>,
     pub picture: Option<RgbImage>,
-    /// As `Framing::shape` gives it.
-    pub shape: Option<Size>,
+    pub closeup: Option<Closeup>,
 }
 
 /// The picture has been trimmed from the store since it was listed.
@@ -69,7 +69,7 @@ impl Encoder {
     async fn picture(&self, shot: &Shot) -> anyhow::Result<Picture> {
         let image = shot.image(&self.store).await?;
         let is_small = self.network == Network::Siglip && image.width() * image.height() <= SMALL_PIXELS;
-        Ok(match shot.shape {
+        Ok(match shot.closeup.map(|closeup| closeup.shape) {
             Some(Size { width, height }) => Picture::framed(
                 &image,
                 width,

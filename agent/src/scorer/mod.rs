@@ -235,7 +235,7 @@ impl Scorer {
     pub async fn opinion(&self, shot: &Shot) -> anyhow::Result<Opinion> {
         let (score, is_strange) = match self {
             Self::Phrase(encoder, phrase) => {
-                (phrase.score(&encoder.embedding(shot).await?, shot.shape.is_some()), false)
+                (phrase.score(&encoder.embedding(shot).await?, shot.closeup), false)
             }
             Self::Example(encoder, example) => (encoder.embedding(shot).await?.dot(example), false),
             Self::Concept(encoder, head, scenes) => {

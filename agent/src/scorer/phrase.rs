@@ -6,6 +6,7 @@
 use framesift_belief::policy::Scale;
 use framesift_vision::{Embedding, ModelFile, Network, Weights, embed_phrases};
 
+use crate::framing::Closeup;
 use crate::store::{Store, WeightsId};
 
 /// In logits. Things that are absent from a clip stay under the threshold in about 19 cases of 20,
@@ -65,6 +66,9 @@ const KINDRED: [&[&str]; 3] = [
 const RIVALS_LEAD: f64 = 1.5;
 /// It is so much commoner than its kin that it gets no such leeway, and a tie with it is a doubt.
 const COMMONEST: &str = "car";
+/// Blurred, a car from above has led as a bus by 2.7, and in the closest look trailed by 6. So there a lead of
+/// up to this counts as a tie, and the doubt buys that look.
+const BLURRED_LEAD: f64 = 3.0;
 
 pub struct Phrase {
     /// Its dot product with a picture's embedding is the score. The same for each rival.
@@ -82,13 +86,18 @@ impl Phrase {
     }
 
     /// In a scene a rival may stand beside the thing, so rivals count only in a crop of one thing.
-    pub fn score(&self, picture: &Embedding, is_of_one_thing: bool) -> f64 {
+    pub fn score(&self, picture: &Embedding, closeup: Option<Closeup>) -> f64 {
         let own = picture.dot(&self.direction);
+        let Some(Closeup { is_sharp, .. }) = closeup else { return own };
         let ceiling = |(name, rival): &(&str, Embedding)| {
             let lead = own - picture.dot(rival);
-            lead + if *name == COMMONEST { SCALE.threshold.min(own + RIVALS_LEAD) } else { own + RIVALS_LEAD }
+            if *name != COMMONEST {
+                return lead + own + RIVALS_LEAD;
+            }
+            let doubted = if is_sharp { 0.0 } else { lead.clamp(0.0, BLURRED_LEAD) };
+            lead - doubted + SCALE.threshold.min(own + RIVALS_LEAD)
         };
-        self.rivals.iter().filter(|_| is_of_one_thing).map(ceiling).fold(own, f64::min)
+        self.rivals.iter().map(ceiling).fold(own, f64::min)
     }
 }
 
@@ -154,6 +163,18 @@ async fn embed(prompts: Vec<String>, store: &Store) -> anyhow::Result<(Vec<Embed
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn only_a_sharp_look_or_a_wide_lead_makes_a_bus_of_what_may_be_a_car() {
+        let bus =
+            Phrase { direction: Embedding(vec![1.0, 0.0]), rivals: vec![("car", Embedding(vec![0.0, 1.0]))] };
+        let score = |logits: [f32; 2], is_sharp| {
+            let shape = framesift_proto::Size { width: 1, height: 1 };
+            bus.score(&Embedding(logits.into()), Some(Closeup { shape, is_sharp })) - SCALE.threshold
+        };
+        assert_eq!([score([8.0, 6.0], false), score([8.0, 6.0], true)], [0.0, 2.0]);
+        assert_eq!([score([8.0, 2.0], false), score([6.0, 8.0], false)], [3.0, -2.0]);
+    }
 
     #[test]
     fn only_a_phrase_that_names_one_of_a_group_has_rivals() {

@@ -110,7 +110,7 @@ async fn a_saved_lesson_finds_what_it_found_and_can_be_taught_on() {
     assert!(second.questions(100).iter().all(|look| first.verdict(look).is_none() || look.stored == odd));
     let carried_on = second.scorer().await.unwrap();
     for look in second.looks() {
-        let shot = Shot { stored: Some(look.stored), picture: None, shape: None };
+        let shot = Shot { stored: Some(look.stored), picture: None, closeup: None };
         assert_eq!(carried_on.score(&shot).await.unwrap(), second.score(look));
     }
 }

@@ -229,8 +229,12 @@ async fn real_topics_are_ranked_by_the_right_channel_within_the_budget() {
     assert!((0.5..1.0).contains(&mean["ap"].as_f64().unwrap()), "{mean}");
     assert_eq!(assert_measured_as_trec_eval_does(&trec, &qrels).await["mean"]["ap"], mean["ap"]);
 
-    run("rank", &["--like", "cow.mp4@1"]).await.assert_error("neither a picture here nor one of the videos");
-    run("rank", &["--like", "cat.mp4@99"]).await.assert_error("outside what is ranked");
+    for (shot, cause) in [
+        ("cow.mp4@1", "neither a picture here nor one of the videos"),
+        ("cat.mp4@99", "outside what is ranked"),
+    ] {
+        run("rank", &["--like", shot, "--budget", "1MB"]).await.assert_error(cause);
+    }
     let without_wordnet =
         agent.command(["rank", &source, "--for", "a cat"]).env("WNSEARCHDIR", folder.path()).spawn();
     Outcome::of(without_wordnet.unwrap()).await.assert_error("install wordnet-base");
