@@ -49,6 +49,11 @@ struct Arguments {
     command: Command,
 }
 
+#[used]
+// SAFETY: the function is made for this section.
+#[unsafe(link_section = ".preinit_array")]
+static BEFORE_LIBRARIES: unsafe extern "C" fn() = framesift_vision::put_off_libtorch;
+
 #[tokio::main]
 async fn main() {
     // A local server's ledger tells the agent of any failure that matters, and may outlive its temporary folder.

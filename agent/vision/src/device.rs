@@ -42,13 +42,8 @@ impl Backend {
     const CUDA: Self = Self { device: Device::Cuda(0), kind: Kind::Half, kernels: Kernels::Plain };
     const CUDA_GRAPHS: Self = Self { kernels: Kernels::Graphs, ..Self::CUDA };
 
-    /// Call it before anything else of this crate: libtorch looks for CUDA only once, and a thread takes its
-    /// number of helpers when it first works.
+    /// Call it before anything else of this crate, since libtorch looks for CUDA only once.
     pub fn choose(choice: DeviceChoice) -> Result<Self, VisionError> {
-        Self::find(choice).inspect(|_| crate::threads::keep_to_quota())
-    }
-
-    fn find(choice: DeviceChoice) -> Result<Self, VisionError> {
         if choice == DeviceChoice::Cpu {
             return Ok(Self::best_cpu());
         }
@@ -125,6 +120,7 @@ impl fmt::Display for Backend {
 
 /// The program links only libtorch's CPU half, so that one binary starts everywhere.
 fn load_cuda() -> Result<(), String> {
+    crate::libtorch::start();
     keep_loaded("libtorch_cuda.so")
         .map_err(|reason| format!("libtorch's CUDA libraries are not installed ({reason})"))?;
     crate::bridge::avoid_cudnn_attention();

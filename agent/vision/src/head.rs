@@ -41,6 +41,7 @@ impl Head {
         let Some(first) = examples.first() else { return Ok(Vec::new()) };
         let (channels, heads) = (first.features.channels as i64, first.teaches.len() as i64);
 
+        crate::libtorch::start();
         let variables = VarStore::new(Device::Cpu);
         // Not zero, where all positions would tie for the maximum.
         let weights = variables.root().var("weights", &[heads, channels], tch::nn::Init::Const(1e-3));

@@ -81,6 +81,7 @@ unsafe impl Sync for ImageNetwork {}
 
 impl ImageNetwork {
     pub fn load(network: Network, weights: &Weights, backend: Backend) -> Result<Self, VisionError> {
+        crate::libtorch::start();
         let layers: Box<dyn Layers> = match network {
             Network::Resnet18 => Box::new(ResNet18::load(weights, backend)?),
             Network::Siglip => Box::new(ImageTower::load(weights, backend)?),

@@ -33,6 +33,7 @@ impl OwnModel {
     pub fn load(path: &Path, size: Option<(u32, u32)>, backend: Backend) -> Result<Self, VisionError> {
         let unfit = |reason: String| VisionError::UnfitModel { path: path.to_owned(), reason };
         std::fs::File::open(path).map_err(|error| unfit(error.to_string()))?;
+        crate::libtorch::start();
         let mut module = CModule::load_on_device(path, backend.device).map_err(|error| {
             unfit(if error.to_string().contains("torchvision::") {
                 "it needs torchvision's own operators, which are not here; take the scores from before its NMS".to_owned()

@@ -5,7 +5,7 @@ use std::path::Path;
 use tch::Tensor;
 
 use crate::siglip::{TEXT_TOKENS, TextLayers};
-use crate::threads::stopped;
+use crate::threads::{guarded, stopped};
 use crate::{Embedding, Features, VisionError, Weights, network, tokens};
 
 /// The factor that turns a cosine between a phrase and a picture into SigLIP's logit.
@@ -21,7 +21,7 @@ pub fn embed_phrases(
 ) -> Result<Vec<Embedding>, VisionError> {
     let (layers, tokens) = std::thread::scope(|scope| {
         let tokens = scope.spawn(|| tokens::of(phrases, tokenizer));
-        (TextLayers::load(weights), tokens.join().map_err(stopped))
+        (guarded(|| TextLayers::load(weights)), tokens.join().map_err(stopped))
     });
     let (layers, tokens) = (layers?, Tensor::from_slice(&tokens??).view([-1, TEXT_TOKENS as i64]));
     let output = tch::no_grad(|| layers.forward(&tokens))?;

@@ -4,16 +4,21 @@ use std::num::NonZero;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Mutex, PoisonError};
 
-use crate::{VisionError, bridge};
+use crate::{VisionError, bridge, libtorch};
 
 /// How many the calling thread may keep busy.
 pub fn cores() -> usize {
+    libtorch::start();
+    within_quota()
+}
+
+fn within_quota() -> usize {
     std::thread::available_parallelism().map_or(1, NonZero::get).min(tch::get_num_threads().max(1) as usize)
 }
 
 /// libtorch gives each thread that calls it a team as large as the machine, whatever a container's CPU quota.
 pub fn keep_to_quota() {
-    let cores = cores() as i32;
+    let cores = within_quota() as i32;
     // Otherwise MKL is left to choose smaller teams for small products, which setting a count forbids.
     if cores < tch::get_num_threads() {
         tch::set_num_threads(cores);
@@ -52,6 +57,7 @@ pub fn side_by_side<T: Send, R: Send>(
 
 /// tch turns libtorch's errors, such as a full GPU, into panics.
 pub fn guarded<T>(call: impl FnOnce() -> Result<T, VisionError>) -> Result<T, VisionError> {
+    libtorch::start();
     catch_unwind(AssertUnwindSafe(call)).unwrap_or_else(|panic| {
         let message = panic.downcast_ref::<String>().and_then(|message| message.split("\\n").next());
         Err(VisionError::Torch(message.unwrap_or("libtorch gave no reason").to_owned()))

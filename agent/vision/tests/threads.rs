@@ -1,6 +1,6 @@
 //! In a program of its own, since libtorch's count of threads is the whole program's.
 
-use framesift_vision::{Backend, DeviceChoice};
+use framesift_vision::side_by_side;
 
 #[test]
 fn no_thread_gets_more_helpers_than_the_program_has_cores() {
@@ -9,6 +9,6 @@ fn no_thread_gets_more_helpers_than_the_program_has_cores() {
     // As in a container with a quota, on a larger machine.
     tch::set_num_threads(4 * cores);
     assert_eq!(on_a_new_thread(), 4 * cores);
-    Backend::choose(DeviceChoice::Cpu).unwrap();
+    side_by_side(vec![()], Ok).unwrap();
     assert_eq!([tch::get_num_threads(), on_a_new_thread()], [cores; 2]);
 }

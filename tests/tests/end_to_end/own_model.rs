@@ -2,7 +2,9 @@
 
 use framesift_tests::labels::{Verdict, found};
 use framesift_tests::link::Profile;
+use framesift_tests::process::megabytes;
 use framesift_tests::programs::{Agent, Server};
+use tokio::io::{AsyncBufReadExt, BufReader};
 
 use crate::YARD;
 
@@ -66,4 +68,14 @@ async fn speed_holds_every_backend_to_fp32_on_a_gpu_too() {
     if !rows.stdout.contains("GPU") {
         framesift_tests::skip::no_gpu("it timed only the CPU");
     }
+}
+
+#[tokio::test]
+async fn libtorch_is_not_started_until_a_network_is_needed() {
+    let agent = Agent::default();
+    let mut page = agent.command(["ui", &YARD.argument("stills"), "--device", "cpu"]).spawn().unwrap();
+    let mut said = BufReader::new(page.stdout.take().unwrap()).lines();
+    said.next_line().await.unwrap().expect("it prints its address");
+    // Its operators take over 40 MB.
+    assert!(megabytes(&page, "RssAnon") < 30.0, "{} MB", megabytes(&page, "RssAnon"));
 }

@@ -19,10 +19,10 @@ struct DenseDescriptors(Extractor, Descriptor);
 impl ImageNetwork {
     /// It gives one position, which holds each book's histogram in turn. There must be a book.
     pub fn bag_of_words(books: Vec<Codebook>, backend: Backend) -> Result<Self, VisionError> {
-        let backend = backend.in_fp32();
+        let (backend, extractor) = (backend.in_fp32(), Extractor::new(backend.device));
         let load = |book: Codebook| book.load(backend).map(|vocabulary| (book, vocabulary));
         let books = books.into_iter().map(load).collect::<Result<_, _>>()?;
-        let layers = Box::new(BagOfWords { extractor: Extractor::new(backend.device), books });
+        let layers = Box::new(BagOfWords { extractor, books });
         Ok(Self { layers, backend, own_batch: None })
     }
 

@@ -72,6 +72,7 @@ unsafe impl Sync for Extractor {}
 
 impl Extractor {
     pub fn new(device: Device) -> Self {
+        crate::libtorch::start();
         let weight = |cell: i64| (-(cell as f32 - 1.5).powi(2) / 8.0).exp();
         let window: Vec<f32> = (0..LENGTH).map(|at| weight(at / 32) * weight(at / 8 % 4)).collect();
         let scales = alone(|| SIGMAS.map(|sigma| Scale::new(sigma, device)));

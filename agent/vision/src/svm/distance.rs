@@ -88,7 +88,7 @@ pub struct Distances {
 impl Distances {
     /// Of one example or more. It blocks.
     pub fn among(set: &FeatureSet, signatures: &[Signature], backend: Backend) -> Result<Self, VisionError> {
-        Self::within(&Gallery::new(set, signatures, backend))
+        crate::threads::guarded(|| Self::within(&Gallery::new(set, signatures, backend)))
     }
 
     fn within(gallery: &Gallery) -> Result<Self, VisionError> {
