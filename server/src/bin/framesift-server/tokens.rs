@@ -48,7 +48,7 @@ impl FromStr for Most {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        (text != "none").then(|| text.parse()).transpose().map(Self)
+        (!text.eq_ignore_ascii_case("none")).then(|| text.parse()).transpose().map(Self)
     }
 }
 

@@ -58,7 +58,7 @@ pub async fn cached_frames() {
         format!("daemon off; pid {root}/pid; worker_processes auto; events {{}} http {{ {http} }}"),
     )
     .unwrap();
-    let mut nginx = Command::new("/usr/sbin/nginx")
+    let mut nginx = Command::new("nginx")
         .args(["-e", "stderr", "-c", &format!("{root}/nginx.conf")])
         .kill_on_drop(true)
         .spawn()
