@@ -100,7 +100,8 @@ pub async fn run(arguments: Arguments) -> anyhow::Result<Exit> {
         method.query(text.as_deref(), like.iter().map(|given| example(given)).collect::<Result<_, _>>()?)?;
     let store = Store::open(&crate::home::folder()?).await?;
     let (ranker, halt) = (Ranker::new(&store, Backend::choose(device)?).await?, CancellationToken::new());
-    let run = spending.begin(&sources, (&query.topic, like, window, query.trust, query.pool)).await?;
+    let job = (&query.topic, like, window, query.trust, query.pool);
+    let run = spending.begin(&sources, sources.origins()?, job).await?;
     let on_signal = || tracing::info!("Interrupted: ranking what has been seen.");
     let outcome = tokio::select! {
         ranking = method.rank(&ranker, &query, (&sources, window), &run.fleet, &halt) => ranking,

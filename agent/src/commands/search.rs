@@ -88,11 +88,11 @@ pub async fn run(mut arguments: Arguments) -> anyhow::Result<Exit> {
     arguments.plot.as_deref().map(plot::check_path).transpose()?;
     arguments.report.as_deref().map(|path| report::check_path(path, "--report", "html")).transpose()?;
     // A mistyped source is told before any weights are downloaded.
-    arguments.sources.origins()?;
+    let origins = arguments.sources.origins()?;
     let store = Store::open(&crate::home::folder()?).await?;
     let scorer = Scorer::load(question.clone(), backend, store.clone()).await?;
     let job = (question.name(), arguments.window, arguments.strategy.identity());
-    let run = arguments.spending.begin(&arguments.sources, job).await?;
+    let run = arguments.spending.begin(&arguments.sources, origins, job).await?;
 
     let label = question
         .network()

@@ -8,6 +8,7 @@ use framesift_proto::{ByteCount, Cost};
 use crate::budget::Budget;
 use crate::fleet::Fleet;
 use crate::link::{Journal, Meter};
+use crate::site::Origin;
 use crate::sources::Sources;
 
 #[derive(clap::Args)]
@@ -26,8 +27,6 @@ pub struct Run {
     pub fleet: Fleet,
     /// What unfinished runs had spent.
     pub earlier: ByteCount,
-    /// `None` under a deadline, where there is no spending to carry over.
-    journal: Option<Arc<Journal>>,
 }
 
 impl Spending {
@@ -36,16 +35,22 @@ impl Spending {
     }
 
     /// `job` tells this command from others on the same sources. Spends nothing.
-    pub async fn begin(&self, sources: &Sources, job: impl Debug) -> anyhow::Result<Run> {
-        let (origins, budget) = (sources.origins()?, self.budget());
+    pub async fn begin(
+        &self,
+        sources: &Sources,
+        origins: Vec<Origin>,
+        job: impl Debug,
+    ) -> anyhow::Result<Run> {
+        let budget = self.budget();
         let identity = format!("{:?}", (sources.identity(&origins), job, budget));
         let journal = match budget {
+            // There is no spending to carry over.
             Budget::Time(_) => None,
             _ => {
                 Some(Arc::new(Journal::open(&crate::home::folder()?, &identity, origins.len(), self.fresh)?))
             }
         };
-        let meter = Meter::new(budget.bytes(), origins.len(), journal.clone());
+        let meter = Meter::new(budget.bytes(), origins.len(), journal);
         let fleet = Fleet::new(sources.sites(origins, &meter).await?, meter, budget);
         let Cost { frames, bytes: earlier } = fleet.spent();
         if earlier.0 > 0 {
@@ -55,7 +60,7 @@ impl Spending {
         } else if budget == Budget::Default {
             tracing::info!("No --budget given: using {budget}.");
         }
-        Ok(Run { fleet, earlier, journal })
+        Ok(Run { fleet, earlier })
     }
 }
 
@@ -64,7 +69,7 @@ impl Run {
     pub fn end(&self, is_over: Option<bool>) {
         // A mistyped option or token has not begun anything.
         if is_over.unwrap_or(self.earlier.0 == 0 && self.fleet.spent().frames.0 == 0) {
-            self.journal.iter().for_each(|journal| journal.end());
+            self.fleet.meter.journal().iter().for_each(|(journal, _)| journal.end());
         }
     }
 }

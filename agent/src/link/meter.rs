@@ -143,7 +143,7 @@ impl Meter {
 
     /// This link's account, as an earlier run left it.
     pub fn earlier_account(&self) -> Option<Account> {
-        self.shared.journal.as_ref()?.accounts[self.link].clone()
+        self.journal().and_then(|(journal, link)| journal.accounts[link].clone())
     }
 
     /// The journal, with this link's place in it.
@@ -152,7 +152,7 @@ impl Meter {
     }
 
     pub fn record(&self, account: &Account) {
-        self.shared.journal.iter().for_each(|journal| journal.set_account(self.link, account));
+        self.journal().iter().for_each(|(journal, link)| journal.set_account(*link, account));
     }
 
     fn hold(&self, bytes: ByteCount, is_passing: bool) -> Option<Hold> {

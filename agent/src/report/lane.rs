@@ -162,10 +162,8 @@ impl Lane {
     }
 
     fn pick_cards(&mut self, video: &Video, belief: &dyn Belief, at: usize) {
-        let Video { info, timeline, .. } = video;
-        let during =
-            |first, last| info.instant(timeline.start_of(first))..info.instant(timeline.end_of(last));
-        for hit in framesift_belief::hits(belief, at, timeline) {
+        let during = |first, last: FrameIndex| video.instants(&(first..FrameIndex(last.0 + 1)));
+        for hit in framesift_belief::hits(belief, at, &video.timeline) {
             let FrameRange { first_frame, last_frame } = hit.frames;
             let inside = self.frames.partition_point(|frame| frame.index < first_frame)
                 ..self.frames.partition_point(|frame| frame.index <= last_frame);
