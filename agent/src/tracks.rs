@@ -98,7 +98,7 @@ impl<'a> Shopper<'a> {
             Ok(bought) => {
                 self.allowance.settle(max_bytes, &bought.to_lean(window.start));
                 *track = track.updated(&window, &bought);
-                self.store.set_track(video, track).await?;
+                self.store.add_track(video, &window, &bought).await?;
             }
             // The search can do without, and will meet and report the same failure if it lasts.
             Err(error) => tracing::debug!("no track of {:?}: {error}", video.info.name),

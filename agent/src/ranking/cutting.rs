@@ -77,7 +77,7 @@ async fn complete(
             bought.next_ms.filter(|next| *next > gap.start && *next < gap.end).map(|next| next..gap.end),
         );
         *held = held.updated(&gap, &bought);
-        store.set_shots(video, held).await?;
+        store.add_shots(video, &gap, &bought).await?;
     }
     Ok(())
 }

@@ -2,7 +2,9 @@
 
 mod page;
 mod sheets;
+mod trim;
 
+use std::ops::Range;
 use std::path::Path;
 
 use anyhow::anyhow;
@@ -11,15 +13,18 @@ use framesift_belief::{Detail, View};
 use framesift_proto::{Area, FrameIndex, Millis, Track};
 use framesift_server::database::{Database, Schema};
 use framesift_vision::{Embedding, Network};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 use sqlx::any::{AnyArguments, AnyRow};
-use sqlx::{Any, FromRow};
+use sqlx::{Any, AssertSqlSafe, FromRow};
 
 pub use sheets::{SCENES, Sheet};
 
 use crate::footage::{Bought, Video};
 
 /// A power cut may cost the last few frames, which can be bought again.
-const SCHEMA: Schema = Schema { name: "store", sqlite: MIGRATIONS, postgres: &[], is_synced: false };
+const SCHEMA: Schema =
+    Schema { name: "store", sqlite: MIGRATIONS, postgres: &[], is_synced: false, shrinks: true };
 const MIGRATIONS: &[&str] = &[
     "
     CREATE TABLE frames (
@@ -88,8 +93,7 @@ const MIGRATIONS: &[&str] = &[
     END",
 ];
 const DEFAULT_LIMIT: ByteSize = ByteSize::gb(2);
-/// A store that has outgrown its limit is cut to this share of it, so that this is seldom needed.
-const TRIMMED: f64 = 0.8;
+const ALL_TIME: Range<Millis> = Millis(i64::MIN)..Millis(i64::MAX);
 
 /// A blob and its checksum.
 type Sealed = (Vec<u8>, Option<i64>);
@@ -163,36 +167,31 @@ impl Store {
         &self,
         query: sqlx::query::Query<'_, Any, AnyArguments>,
     ) -> anyhow::Result<Option<Vec<u8>>> {
-        let found: Option<Sealed> = self.rows(query).await?.pop();
-        Ok(found.filter(|(blob, sum)| sum.is_none_or(|sum| sum == crc(blob))).map(|(blob, _)| blob))
+        Ok(self.rows(query).await?.pop().and_then(unsealed))
     }
 
-    /// Keeps the store within its limit. The frames of the videos that were searched longest ago go first.
-    pub async fn trim(&self) -> anyhow::Result<()> {
-        let size =
-            async |sql: &'static str| anyhow::Ok(self.rows::<(i64,)>(sqlx::query(sql)).await?[0].0 as u64);
-        if size("SELECT page_count * page_size FROM pragma_page_count, pragma_page_size").await?
-            <= self.limit.0
-        {
-            return Ok(());
-        }
-        let in_use = "SELECT (page_count - freelist_count) * page_size FROM pragma_page_count, pragma_freelist_count, pragma_page_size";
-        while let excess @ 1.. = size(in_use).await?.saturating_sub((TRIMMED * self.limit.0 as f64) as u64) {
-            let oldest = sqlx::query(
-                "DELETE FROM frames WHERE id IN
-                 (SELECT id FROM frames LEFT JOIN searched USING (version) ORDER BY last_at, id LIMIT $1) RETURNING id",
-            );
-            // A frame and its embedding seldom take more than this.
-            if self.rows::<()>(oldest.bind(excess.div_ceil(16_000) as i64)).await?.is_empty() {
-                self.run(sqlx::query("DELETE FROM tracks; DELETE FROM shots")).await?;
-                break;
+    /// Changes a video's row in a table of postcards, and starts over if another agent has changed it meanwhile.
+    async fn amend<T: Serialize + DeserializeOwned>(
+        &self,
+        [table, column]: [&'static str; 2],
+        video: &Video,
+        change: impl Fn(Option<T>) -> T,
+    ) -> anyhow::Result<()> {
+        let query = |sql: String| sqlx::query(AssertSqlSafe(sql)).bind(&video.info.version.0);
+        loop {
+            let reading = query(format!("SELECT {column}, crc FROM {table} WHERE version = $1"));
+            let before: Option<Sealed> = self.rows(reading).await?.pop();
+            let held = before.clone().and_then(unsealed).and_then(|blob| postcard::from_bytes(&blob).ok());
+            let after = postcard::to_stdvec(&change(held))?;
+            let writing = query(format!(
+                "INSERT INTO {table} VALUES ($1, $2, $3)
+                 ON CONFLICT DO UPDATE SET {column} = $2, crc = $3 WHERE {column} = $4 RETURNING 1"
+            ));
+            let writing = writing.bind(&after).bind(crc(&after)).bind(before.map(|(blob, _)| blob));
+            if !self.rows::<()>(writing).await?.is_empty() {
+                return Ok(());
             }
         }
-        let rest = "DELETE FROM tracks WHERE version NOT IN (SELECT version FROM frames);
-                    DELETE FROM shots WHERE version NOT IN (SELECT version FROM frames);
-                    DELETE FROM searched WHERE version NOT IN (SELECT version FROM frames);
-                    VACUUM; PRAGMA wal_checkpoint(TRUNCATE)";
-        self.run(sqlx::query(rest)).await
     }
 
     /// The looks at this video that are held and that show its region, by ascending frame.
@@ -224,14 +223,18 @@ impl Store {
         let query =
             sqlx::query("SELECT track, crc FROM tracks WHERE version = $1").bind(&video.info.version.0);
         let held = self.blob(query).await?.and_then(|blob| postcard::from_bytes(&blob).ok());
-        Ok(held.unwrap_or_else(|| Track::unknown(Millis(i64::MIN)..Millis(i64::MAX))))
+        Ok(held.unwrap_or_else(|| Track::unknown(ALL_TIME)))
     }
 
-    pub async fn set_track(&self, video: &Video, track: &Track) -> anyhow::Result<()> {
-        let blob = postcard::to_stdvec(track)?;
-        let query =
-            sqlx::query("INSERT OR REPLACE INTO tracks VALUES ($1, $2, $3)").bind(&video.info.version.0);
-        self.run(query.bind(&blob).bind(crc(&blob))).await
+    pub async fn add_track(
+        &self,
+        video: &Video,
+        window: &Range<Millis>,
+        bought: &Track,
+    ) -> anyhow::Result<()> {
+        let add =
+            |held: Option<Track>| held.unwrap_or_else(|| Track::unknown(ALL_TIME)).updated(window, bought);
+        self.amend(["tracks", "track"], video, add).await
     }
 
     /// It replaces the same look, which may have been damaged.
@@ -289,6 +292,10 @@ impl Store {
             (sqlx::query("INSERT OR REPLACE INTO phrases VALUES ($1, $2, $3, $4)"), to_blob(embedding));
         self.run(query.bind(&weights.0).bind(phrase).bind(&blob).bind(crc(&blob))).await
     }
+}
+
+fn unsealed((blob, sum): Sealed) -> Option<Vec<u8>> {
+    sum.is_none_or(|sum| sum == crc(&blob)).then_some(blob)
 }
 
 fn crc(blob: &[u8]) -> i64 {

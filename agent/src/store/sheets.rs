@@ -1,13 +1,14 @@
 //! What a ranking keeps: each video's shots, and its pictures' embeddings on sheets that are quick to read.
 
 use std::collections::HashMap;
+use std::ops::Range;
 
 use framesift_belief::{Detail, View};
 use framesift_proto::{Millis, Shots};
 use futures_util::TryStreamExt;
 use serde_json::json;
 
-use super::{Store, Stored, WeightsId, crc};
+use super::{ALL_TIME, Store, Stored, WeightsId, crc};
 use crate::footage::Video;
 
 /// The looks that show a whole scene.
@@ -37,7 +38,7 @@ impl Store {
     pub async fn shots(&self, videos: &[Video]) -> anyhow::Result<Vec<Shots>> {
         let query =
             sqlx::query("SELECT key, shots, crc FROM json_each($1) JOIN shots ON version = value ->> 0");
-        let mut all = vec![Shots::unknown(Millis(i64::MIN)..Millis(i64::MAX)); videos.len()];
+        let mut all = vec![Shots::unknown(ALL_TIME); videos.len()];
         for (at, blob, sum) in self.rows::<(i64, Vec<u8>, i64)>(query.bind(keys(videos))).await? {
             if let Some(shots) = postcard::from_bytes(&blob).ok().filter(|_| crc(&blob) == sum) {
                 all[at as usize] = shots;
@@ -46,11 +47,15 @@ impl Store {
         Ok(all)
     }
 
-    pub async fn set_shots(&self, video: &Video, shots: &Shots) -> anyhow::Result<()> {
-        let blob = postcard::to_stdvec(shots)?;
-        let query =
-            sqlx::query("INSERT OR REPLACE INTO shots VALUES ($1, $2, $3)").bind(&video.info.version.0);
-        self.run(query.bind(&blob).bind(crc(&blob))).await
+    pub async fn add_shots(
+        &self,
+        video: &Video,
+        window: &Range<Millis>,
+        bought: &Shots,
+    ) -> anyhow::Result<()> {
+        let add =
+            |held: Option<Shots>| held.unwrap_or_else(|| Shots::unknown(ALL_TIME)).updated(window, bought);
+        self.amend(["shots", "shots"], video, add).await
     }
 
     /// How many looks at a scene are held of each video that has any. It also counts them as searched now.

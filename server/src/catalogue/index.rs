@@ -21,7 +21,7 @@ use crate::storage::{Source, Stamp, Storage};
 
 /// An agent may hold frames by a place in here, so no commit may be lost.
 const SCHEMA: Schema =
-    Schema { name: "index", sqlite: &[IN_SQLITE], postgres: &[IN_POSTGRES], is_synced: true };
+    Schema { name: "index", sqlite: &[IN_SQLITE], postgres: &[IN_POSTGRES], is_synced: true, shrinks: false };
 /// `facts` is an `Outcome` and `clip` a `FrameTable`, both in postcard. `changed_ns` is a stamp's mark.
 const IN_SQLITE: &str = "
     CREATE TABLE files (

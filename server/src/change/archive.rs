@@ -13,7 +13,8 @@ use super::watcher::Watcher;
 use crate::catalogue::Video;
 use crate::database::{Database, Schema};
 
-const SCHEMA: Schema = Schema { name: "track", sqlite: MIGRATIONS, postgres: &[], is_synced: false };
+const SCHEMA: Schema =
+    Schema { name: "track", sqlite: MIGRATIONS, postgres: &[], is_synced: false, shrinks: false };
 
 /// A stretch is footage that one watcher has gone through. `changes` and `under_way` are `Track`s
 /// and `state` is a `Watcher` and a `Cutter`, all in postcard. What `changes` calls untracked was a gap in the recording.

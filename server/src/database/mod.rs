@@ -33,6 +33,8 @@ pub struct Schema {
     pub postgres: &'static [&'static str],
     /// Whether a commit to a file waits for the disk. It outlasts a kill either way.
     pub is_synced: bool,
+    /// Whether `PRAGMA incremental_vacuum` can make its file smaller.
+    pub shrinks: bool,
 }
 
 #[derive(Clone)]
@@ -130,9 +132,12 @@ pub fn placeholders(rows: usize, columns: usize) -> String {
 async fn migrate(connection: &mut AnyConnection, place: &Place, schema: &Schema) -> anyhow::Result<()> {
     run(connection, place.settings(schema)).await?;
     if let Place::File(_) = place {
+        // A file's first page settles whether it can shrink.
+        let pages: i64 = sqlx::query_scalar("PRAGMA page_count").fetch_one(&mut *connection).await?;
+        let shrinking = if schema.shrinks && pages == 0 { "PRAGMA auto_vacuum = INCREMENTAL;" } else { "" };
         // Of two processes that make a file together, SQLite refuses one here without waiting.
         let started = std::time::Instant::now();
-        while let Err(error) = run(connection, "PRAGMA journal_mode = WAL".to_owned()).await {
+        while let Err(error) = run(connection, format!("{shrinking} PRAGMA journal_mode = WAL")).await {
             ensure!(sqlite_code(&error) == Some(BUSY) && started.elapsed() < PATIENCE, error);
             tokio::time::sleep(Duration::from_millis(10)).await;
         }

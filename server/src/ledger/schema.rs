@@ -98,4 +98,5 @@ pub const SCHEMA: Schema = Schema {
     ],
     postgres: &[BUDGETS_IN_POSTGRES, tokens!()],
     is_synced: false,
+    shrinks: false,
 };

@@ -29,6 +29,7 @@ const SCHEMA: Schema = Schema {
     ) STRICT"],
     postgres: &[],
     is_synced: false,
+    shrinks: false,
 };
 /// About 2,000 hours of talk, and 300 MB.
 const MOST_LINES: usize = 2_000_000;

@@ -45,6 +45,39 @@ async fn a_locked_store_is_waited_for_and_then_named() {
     assert_right(&Outcome::of(late).await);
 }
 
+/// The store has 160 MB more, and then a search must cut it to 1 MB. Returns the sizes at which another could write.
+async fn sizes_while_trimmed(agent: &Agent) -> Vec<u64> {
+    let path = agent.home.path().join("store.sqlite");
+    let mut other = sqlite(&path).await;
+    let filling = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 10000)
+                   INSERT INTO frames (version, look, instant, jpeg) SELECT 'old', '', i, zeroblob(16000) FROM n";
+    sqlx::query(filling).execute(&mut other).await.unwrap();
+    let mut running = agent.command(search()).env("FRAMESIFT_STORE_LIMIT", "1MB").spawn().unwrap();
+    let mut sizes = Vec::new();
+    while running.try_wait().unwrap().is_none() {
+        let writing =
+            "BEGIN IMMEDIATE; SELECT page_count * page_size FROM pragma_page_count, pragma_page_size; COMMIT";
+        sizes.extend(sqlx::query_scalar::<_, u64>(writing).fetch_all(&mut other).await.unwrap_or_default());
+        tokio::time::sleep(Duration::from_millis(20)).await;
+    }
+    assert_right(&Outcome::of(running).await);
+    assert!(path.metadata().unwrap().len() <= 1_000_000);
+    sizes
+}
+
+#[tokio::test]
+async fn a_store_shrinks_in_steps_between_which_others_can_write() {
+    let is_stepwise = |sizes: Vec<u64>| sizes.iter().any(|size| (2_000_000..150_000_000).contains(size));
+    let agent = Agent::default();
+    assert_right(&agent.run(search()).await);
+    assert!(is_stepwise(sizes_while_trimmed(&agent).await));
+
+    let mut store = sqlite(&agent.home.path().join("store.sqlite")).await;
+    sqlx::raw_sql("PRAGMA auto_vacuum = NONE; VACUUM").execute(&mut store).await.unwrap();
+    assert!(!is_stepwise(sizes_while_trimmed(&agent).await));
+    assert!(is_stepwise(sizes_while_trimmed(&agent).await));
+}
+
 #[tokio::test]
 async fn damage_anywhere_in_the_store_gives_the_right_answer_or_names_the_file() {
     let agent = Agent::default();

@@ -131,6 +131,26 @@ async fn a_search_needs_few_looks_with_a_track_and_buys_neither_again() {
 }
 
 #[tokio::test]
+async fn agents_that_buy_parts_of_one_track_together_keep_both() {
+    let (server, agent) = (Server::start(&YARD.path("video"), &[]).await, Agent::default());
+    when_tracked(&server, "yard.mp4").await;
+    // So slow that each has read the store before the other's part arrives.
+    let (_link, slow) =
+        server.behind(Profile { round_trip: Duration::from_secs(1), ..Profile::default() }).await;
+    let search = |source: &str, part: &str| {
+        agent.run(tracked_ball_search(source, &format!("--budget 2frames --format json {part}")))
+    };
+    let tracks_sold = async || {
+        let metrics = server.get("/metrics").send().await.unwrap().text().await.unwrap();
+        metrics.lines().find(|line| line.contains("/track\",status=\"200\"")).unwrap().to_owned()
+    };
+    tokio::join!(search(&slow, "--to 25"), search(&slow, "--from 25"));
+    let before = tracks_sold().await;
+    assert_eq!(search(&server.connect.reveal(), "").await.json()["videos"][0]["tracked_s"], 60.0);
+    assert_eq!(tracks_sold().await, before);
+}
+
+#[tokio::test]
 async fn without_a_track_a_search_goes_blind_and_moving_says_why_it_cannot() {
     let server = Server::start(&YARD.path("video"), &["--track", "off"]).await;
     let source = server.connect.reveal();
