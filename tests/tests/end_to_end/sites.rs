@@ -5,8 +5,10 @@ use std::time::Duration;
 use axum::Router;
 use axum::routing::get;
 use framesift_tests::link::Profile;
-use framesift_tests::programs::{ANY_PORT, Agent, Outcome, Server};
+use framesift_tests::programs::{ANY_PORT, Agent, Outcome, Server, sqlite};
+use futures_util::future::join_all;
 use serde_json::{Value, json};
+use sqlx::AssertSqlSafe;
 use tokio::net::TcpListener;
 
 use crate::YARD;
@@ -88,6 +90,22 @@ async fn dead_sites_hold_up_no_other_and_are_named() {
         report["spent"]["frames"].as_u64() <= Some(90)
             && report["videos"][0]["frames_seen"].as_u64() > Some(50)
     );
+}
+
+#[tokio::test]
+async fn an_error_at_the_last_of_many_sites_ends_those_that_wait_for_it() {
+    let (servers, agent) = (join_all((1..=32).map(site)).await, Agent::default());
+    let sources: Vec<_> = servers.iter().map(|server| server.connect.reveal()).collect();
+    let sources: Vec<_> = sources.iter().map(String::as_str).collect();
+    agent.run(YARD.search(&sources[..1], "--blind --budget 1frames")).await;
+    let last = servers[31].video("stills").await["version"].as_str().unwrap().to_owned();
+    let refusing = format!(
+        "CREATE TRIGGER refuse BEFORE INSERT ON frames WHEN new.version = '{last}' BEGIN SELECT RAISE(FAIL, 'refused'); END"
+    );
+    let mut store = sqlite(&agent.home.path().join("store.sqlite")).await;
+    sqlx::raw_sql(AssertSqlSafe(refusing)).execute(&mut store).await.unwrap();
+    let searching = agent.run(YARD.search(&sources, "--blind --budget 128frames"));
+    tokio::time::timeout(Duration::from_secs(100), searching).await.unwrap().assert_error("refused");
 }
 
 #[tokio::test]
