@@ -27,6 +27,8 @@ pub struct Detector {
     /// A prompt, or the name of a trained concept.
     pub name: String,
     pub is_trained: bool,
+    /// Its name has a common word, so it may tell a network what to look for.
+    pub is_described: bool,
     /// `None` for what WordNet lacks, which is as rare as can be.
     pub information: Option<f64>,
 }
@@ -153,6 +155,7 @@ impl Topic {
                 self.detectors.push(Detector {
                     name: cue.detector.to_owned(),
                     is_trained: cue.is_trained,
+                    is_described: cue.noun.split('_').any(|word| !wordnet.is_name(word)),
                     information,
                 });
             }

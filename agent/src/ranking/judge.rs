@@ -7,15 +7,26 @@ use framesift_vision::Embedding;
 
 use super::Query;
 use super::gallery::Embedder;
-use crate::scorer::{LIKENESS, Question, Scorer, Shot, phrase};
+use crate::scorer::{LIKENESS, Opinion, Question, Scorer, Shot, phrase};
+
+/// A concept may call all of a strange camera a match. So there it only moves the examples' score, by up to so many logits.
+const STRANGE_SAY: f32 = 1.5;
 
 pub struct Judge {
     /// Of the topic's own words, and of each built-in detector.
     words: Option<Direction>,
     prompts: Vec<Direction>,
-    /// Each with the score from which its thing counts as present, and what a logit is in its scores.
-    trained: Vec<(Scorer, f64, f64)>,
+    trained: Vec<Trained>,
     examples: Vec<Direction>,
+}
+
+struct Trained {
+    scorer: Scorer,
+    /// The score from which its thing counts as present, and what a logit is in its scores.
+    threshold: f64,
+    unit: f64,
+    /// The examples, or the topic's own words, say what its thing looks like.
+    has_second_opinion: bool,
 }
 
 impl Judge {
@@ -25,7 +36,7 @@ impl Judge {
         Embedder { store, backend, .. }: &Embedder,
     ) -> anyhow::Result<Self> {
         let is_vague = !topic.detectors.iter().any(|detector| detector.is_informative());
-        let (mut texts, mut trained) = (Vec::new(), Vec::new());
+        let (mut texts, mut trained, has_no_examples) = (Vec::new(), Vec::new(), query.examples.is_empty());
         for detector in topic.detectors.iter().filter(|detector| is_vague || detector.is_informative()) {
             if !detector.is_trained {
                 texts.push(detector.name.clone());
@@ -36,9 +47,10 @@ impl Judge {
                 Knowledge::Unlabelled(scale) => (scale.threshold, scale.unit),
                 Knowledge::Fitted(_) => (0.0, 1.0),
             };
-            trained.push((Scorer::new(&question, *backend, store).await?, threshold, unit));
+            let scorer = Scorer::new(&question, *backend, store).await?;
+            let has_second_opinion = detector.is_described || !has_no_examples;
+            trained.push(Trained { scorer, threshold, unit, has_second_opinion });
         }
-        let has_no_examples = query.examples.is_empty();
         texts.extend(has_no_examples.then(|| topic.text.clone()));
         let prompts = if texts.is_empty() { Vec::new() } else { phrase::directions(texts, store).await? };
         let mut prompts: Vec<_> = prompts.iter().map(|prompt| Direction::new(&prompt.0)).collect();
@@ -81,8 +93,12 @@ impl Judge {
 
     /// The detectors' score is the mean of them all.
     pub async fn complete(&self, mut reading: Reading, shot: &Shot) -> anyhow::Result<Reading> {
-        for (before, (scorer, threshold, unit)) in (self.prompts.len()..).zip(&self.trained) {
-            let score = ((scorer.score(shot).await?.0 - threshold) / unit) as f32;
+        for (before, trained) in (self.prompts.len()..).zip(&self.trained) {
+            let Opinion { score, is_strange } = trained.scorer.opinion(shot).await?;
+            let mut score = ((score.0 - trained.threshold) / trained.unit) as f32;
+            if is_strange && trained.has_second_opinion {
+                score = reading.examples + score.clamp(-STRANGE_SAY, STRANGE_SAY);
+            }
             let mean = reading.detectors.unwrap_or_default();
             reading.detectors = Some(mean + (score - mean) / (before + 1) as f32);
         }

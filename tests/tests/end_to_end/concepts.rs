@@ -6,6 +6,7 @@ use framesift_proto::FrameRange;
 use framesift_tests::footage::ffmpeg;
 use framesift_tests::labels::{Verdict, found};
 use framesift_tests::programs::{Agent, Server};
+use framesift_tests::skip;
 use serde_json::Value;
 use tempfile::TempDir;
 
@@ -40,6 +41,26 @@ pub async fn assert_only_familiar_footage_is_judged(agent: &Agent, concept: &str
     assert_eq!(found(&report, "always.mp4"), [FrameRange::new(0, 39)], "{report}");
     assert_eq!(found(&report, "strange.mp4"), [], "{report}");
     assert_eq!(report["videos"][1]["unjudged"][0]["last_frame"], 39, "{report}");
+}
+
+#[tokio::test]
+async fn a_ranking_takes_a_concepts_word_on_strange_footage_only_for_want_of_any_other() {
+    if skip::without_siglip() {
+        return;
+    }
+    let (footage, agent) = (training_footage(), Agent::default());
+    let [labels, strange] = ["labels.csv", "strange.mp4"].map(|name| agent.home.path().join(name));
+    std::fs::write(&labels, "video,start_s,end_s\na.mp4,7,13\nb.mp4,5,13\nb.mp4,23,25\n").unwrap();
+    ffmpeg(agent.home.path(), "-f lavfi -i testsrc=s=192x128:r=10:d=2 strange.mp4");
+    // SigLIP sees no giraffe in either, and the other name tells it nothing.
+    for (name, on_strange) in [("giraffe", "examples"), ("xq7", "detectors")] {
+        agent.run(["train", text(footage.path()), "--labels", text(&labels), "--concept", name]).await;
+        for (source, trusted) in [(&footage.path().join("a.mp4"), "detectors"), (&strange, on_strange)] {
+            let options = ["--for", name, "--budget", "4frames", "--format", "json"];
+            let ranking = agent.run(["rank", text(source)].iter().chain(&options)).await.json();
+            assert_eq!(ranking["trusted"], trusted, "{ranking}");
+        }
+    }
 }
 
 #[tokio::test]
