@@ -12,8 +12,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::scenes::Scenes;
 
-/// Format 2 added the SVM, and format 3 what tells strange footage from familiar.
-const FORMAT: u32 = 3;
+/// Of taught concepts too, which share the folder.
+pub const FORMAT: u32 = 4;
 const MAX_NAME_BYTES: usize = 80;
 
 #[derive(Serialize, Deserialize)]

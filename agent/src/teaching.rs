@@ -19,7 +19,7 @@ use futures_util::{FutureExt, StreamExt, stream};
 pub use file::Taken;
 pub use taught::{Corrected, Taught};
 
-use taught::{Spot, Verdict};
+use taught::{Shown, Spot, Verdict};
 
 use crate::concept::Concept;
 use crate::footage::Video;
@@ -32,16 +32,18 @@ pub struct Look {
     pub stored: Stored,
     /// Of unit length.
     pub embedding: Embedding,
-    /// The untaught question's.
-    score: Score,
+    /// The untaught question's, and as retrained.
+    untaught: Score,
+    pub score: Score,
     spot: Spot,
 }
 
 pub struct Lesson {
     /// With all verdicts, and all that has been learnt.
     taught: Taught,
+    scorer: Corrected,
     /// As it was when this lesson began.
-    start: Corrected,
+    start: Correction,
     store: Store,
     /// Those at the videos last studied, by video and frame. Then any others that have a mark.
     looks: Vec<Look>,
@@ -59,16 +61,16 @@ impl Lesson {
         backend: Backend,
         store: &Store,
     ) -> anyhow::Result<Self> {
-        let (taught, start) = match (&*question, &*scorer) {
-            (Question::Taught(taught), Scorer::Taught(start)) => ((**taught).clone(), (**start).clone()),
+        let (taught, scorer) = match (&*question, &*scorer) {
+            (Question::Taught(taught), Scorer::Taught(scorer)) => ((**taught).clone(), (**scorer).clone()),
             _ => {
                 let taught = Taught::untaught(question);
-                let start = taught.correcting(scorer, backend, store).await?;
-                (taught, start)
+                let scorer = taught.correcting(scorer, backend, store).await?;
+                (taught, scorer)
             }
         };
-        let (looks, places, marks) = Default::default();
-        Ok(Self { taught, start, store: store.clone(), looks, studied: 0, places, marks })
+        let (start, (looks, places, marks)) = (taught.correction.clone(), Default::default());
+        Ok(Self { taught, scorer, start, store: store.clone(), looks, studied: 0, places, marks })
     }
 
     /// Reads the stored looks at these videos, by whose positions requests go from now on. Only new looks are scored.
@@ -101,14 +103,14 @@ impl Lesson {
         Held { frame, view, stored, .. }: Held,
     ) -> anyhow::Result<Look> {
         let (score, embedding) = match self.places.get(&stored) {
-            Some(known) => (self.looks[*known].score, self.looks[*known].embedding.clone()),
+            Some(known) => (self.looks[*known].untaught, self.looks[*known].embedding.clone()),
             None => {
                 let shot = Shot { stored: Some(stored), picture: None, closeup: video.framing.closeup(view) };
-                self.start.read(&shot).await.map(|(opinion, embedding)| (opinion.score, embedding))?
+                self.scorer.read(&shot).await.map(|(opinion, embedding)| (opinion.score, embedding))?
             }
         };
         let (request, spot) = (Request { video: at, frame, view }, self.taught.spot(video, frame, view));
-        Ok(Look { request, stored, embedding, score, spot })
+        Ok(Look { request, stored, embedding, untaught: score, score, spot })
     }
 
     /// By video and frame.
@@ -120,14 +122,9 @@ impl Lesson {
     pub fn look_at(&self, video: usize, frame: FrameIndex) -> Option<&Look> {
         let place = |look: &Look| (look.request.video, look.request.frame);
         let from = self.looks().partition_point(|look| place(look) < (video, frame));
-        let claim = |look: &Look| (self.verdict(look), self.score(look));
+        let claim = |look: &Look| (self.verdict(look), look.score);
         let at_frame = self.looks()[from..].iter().take_while(|look| place(look) == (video, frame));
         at_frame.reduce(|best, look| if claim(look) > claim(best) { look } else { best })
-    }
-
-    /// As retrained, on the question's own scale.
-    pub fn score(&self, look: &Look) -> Score {
-        self.start.apply(&self.taught.correction, look.score, &look.embedding)
     }
 
     pub fn verdict(&self, look: &Look) -> Option<bool> {
@@ -146,9 +143,12 @@ impl Lesson {
         verdict: Option<bool>,
         browsed_past: &[Stored],
     ) -> anyhow::Result<()> {
-        let spot = self.unmark(stored)?;
+        let at = self.unmark(stored)?;
         if let Some(is_present) = verdict {
-            self.taught.verdicts.push(Verdict { spot, is_present });
+            let Look { spot, untaught, embedding, .. } = &self.looks[at];
+            let prior = self.scorer.candidate(*untaught, embedding).prior;
+            let shown = Some(Shown { embedding: embedding.0.clone(), prior });
+            self.taught.verdicts.push(Verdict { spot: spot.clone(), is_present, shown });
             self.marks.push((stored, Mark::Verdict(is_present)));
         }
         for &stored in browsed_past {
@@ -176,7 +176,7 @@ impl Lesson {
     pub fn tell(&self, policy: &mut dyn Policy, videos: Range<usize>) {
         for look in self.looks().iter().filter(|look| videos.contains(&look.request.video)) {
             let request = Request { video: look.request.video - videos.start, ..look.request };
-            policy.observe(request, self.score(look));
+            policy.observe(request, look.score);
             policy.pin(request, self.verdict(look));
         }
         policy.conclude();
@@ -188,7 +188,7 @@ impl Lesson {
     }
 
     pub fn scorer(&self) -> Loading {
-        let scorer = Scorer::Taught(Box::new(self.start.with(self.taught.correction.clone())));
+        let scorer = Scorer::Taught(Box::new(self.scorer.clone()));
         std::future::ready(Ok(Arc::new(scorer))).boxed().shared()
     }
 
@@ -197,18 +197,18 @@ impl Lesson {
         self.taught.write(&Concept::path(name)?, name, replace)
     }
 
-    fn unmark(&mut self, stored: Stored) -> anyhow::Result<Spot> {
-        let spot =
-            &self.looks[*self.places.get(&stored).context("that picture is not part of this search")?].spot;
+    /// Returns the look's position.
+    fn unmark(&mut self, stored: Stored) -> anyhow::Result<usize> {
+        let at = *self.places.get(&stored).context("that picture is not part of this search")?;
         self.marks.retain(|(other, _)| *other != stored);
-        self.taught.verdicts.retain(|other| other.spot != *spot);
-        Ok(spot.clone())
+        self.taught.verdicts.retain(|other| other.spot != self.looks[at].spot);
+        Ok(at)
     }
 
     fn learn<T>(&self, ask: impl FnOnce(Learner) -> T) -> T {
         let pool = self.looks.iter().map(|look| {
-            let untaught = self.start.candidate(look.score, &look.embedding);
-            Candidate { prior: self.start.correction().score(untaught), ..untaught }
+            let untaught = self.scorer.candidate(look.untaught, &look.embedding);
+            Candidate { prior: self.start.score(untaught), ..untaught }
         });
         let pool: Vec<_> = pool.collect();
         let marks: Vec<_> = self.marks.iter().map(|(stored, mark)| (self.places[stored], *mark)).collect();
@@ -217,6 +217,10 @@ impl Lesson {
 
     fn retrain(&mut self) {
         let learnt: Correction = self.learn(|learner| learner.correction());
-        self.taught.correction = self.start.correction().then(&learnt);
+        self.taught.correction = self.start.then(&learnt);
+        self.scorer.retrained = self.taught.retrained();
+        for look in &mut self.looks {
+            look.score = self.scorer.apply(look.untaught, &look.embedding);
+        }
     }
 }

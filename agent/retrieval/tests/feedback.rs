@@ -42,6 +42,16 @@ impl Footage {
         Self(pictures)
     }
 
+    /// A fixed camera's. Each kind comes ten times over, and the lookalike scores far above the cut.
+    fn repeating() -> Self {
+        let kinds = [(Kind::Empty, 0.0, -4.0), (Kind::Thing, 0.85, 9.0), (Kind::Lookalike, 1.2, 7.0)];
+        let picture = |(kind, angle, prior): (Kind, f32, f64), again: u8| {
+            let (across, along) = (angle + f32::from(again) / 100.0).sin_cos();
+            (kind, vec![along, across], prior + f64::from(again) / 10.0)
+        };
+        Self(kinds.into_iter().flat_map(|kind| (0..10).map(move |again| picture(kind, again))).collect())
+    }
+
     fn pool(&self) -> Vec<Candidate<'_>> {
         self.0.iter().map(|(_, embedding, prior)| Candidate { embedding, prior: *prior }).collect()
     }
@@ -52,8 +62,8 @@ impl Footage {
 
     fn scores(&self, marks: &[(usize, Mark)]) -> Vec<f64> {
         let pool = self.pool();
-        let correction = Learner::new(&pool, marks).correction();
-        pool.iter().map(|it| correction.score(*it)).collect()
+        let retrained = Learner::new(&pool, marks).retrained();
+        pool.iter().map(|it| retrained.score(*it)).collect()
     }
 
     /// The share of this kind that scores above the cut.
@@ -104,10 +114,37 @@ fn lookalikes_that_score_far_above_the_cut_are_asked_about_and_dropped() {
 }
 
 #[test]
+fn one_no_holds_wherever_its_picture_comes_again_unless_a_yes_says_otherwise() {
+    let footage = Footage::repeating();
+    let no = footage.marked(Kind::Lookalike, 1, Mark::Verdict(false));
+    assert_eq!([Kind::Thing, Kind::Lookalike].map(|kind| footage.found(kind, &no)), [1.0, 0.0]);
+    let both = [no[0], (no[0].0 + 9, Mark::Verdict(true))];
+    assert_eq!(footage.found(Kind::Lookalike, &both), 1.0);
+}
+
+#[test]
+fn a_verdict_on_an_empty_scene_leaves_its_twins_with_something_tiny_and_those_without() {
+    let mut footage = Footage::repeating();
+    let empty = footage.0[0].1.clone();
+    footage.0.iter_mut().filter(|it| it.0 == Kind::Thing).for_each(|it| (it.1, it.2) = (empty.clone(), 2.5));
+    footage.0.iter_mut().filter(|it| it.0 == Kind::Empty).for_each(|it| it.2 = -2.5);
+    let [no, yes] = [false, true].map(|verdict| footage.marked(Kind::Empty, 1, Mark::Verdict(verdict)));
+    let linear = Learner::new(&footage.pool(), &no).correction();
+    assert_eq!(footage.scores(&no)[10], linear.score(footage.pool()[10]));
+    assert_eq!(
+        footage.scores(&yes)[1],
+        Learner::new(&footage.pool(), &yes).correction().score(footage.pool()[1])
+    );
+}
+
+#[test]
 fn no_one_verdict_wrecks_a_good_question_though_it_is_wrong() {
     let footage = Footage::new(0, 2);
     for marks in (0..footage.0.len()).flat_map(|at| [true, false].map(|is| [(at, Mark::Verdict(is))])) {
         let [things, empty] = [Kind::Thing, Kind::Empty].map(|kind| footage.found(kind, &marks));
+        // Of the 14 others, since a thing that is denied is meant to go.
+        let is_denied = footage.0[marks[0].0].0 == Kind::Thing && marks[0].1 == Mark::Verdict(false);
+        let things = if is_denied { things * 15.0 / 14.0 } else { things };
         assert!(things > 0.7 && empty < 0.1, "{marks:?}: {things} {empty}");
     }
 }

@@ -14,11 +14,8 @@ use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 
 use super::taught::{Taught, Verdict};
-use crate::concept::Concept;
+use crate::concept::{Concept, FORMAT};
 use crate::scorer::Question;
-
-/// Counted with those of trained concepts, whose folder it shares.
-const FORMAT: u32 = 2;
 
 #[derive(Debug, thiserror::Error)]
 #[error("there is already a concept {0:?}")]
@@ -72,7 +69,7 @@ impl Base {
 }
 
 impl Taught {
-    /// `None` if the name is not that of a taught concept in this format. `Concept::load` reads it then, or says why not.
+    /// `None` if the name is not that of a taught concept in a known format. `Concept::load` reads it then, or says why not.
     pub fn load(name: &str) -> anyhow::Result<Option<Self>> {
         #[derive(Deserialize)]
         struct Kind {
@@ -82,7 +79,7 @@ impl Taught {
         }
         let path = Concept::path(name)?;
         let is_taught =
-            |json: &Vec<u8>| serde_json::from_slice(json).is_ok_and(|kind: Kind| kind.format == FORMAT);
+            |json: &Vec<u8>| serde_json::from_slice(json).is_ok_and(|kind: Kind| kind.format <= FORMAT);
         let json = std::fs::read(&path).ok().filter(is_taught);
         json.map(|json| Self::parse(&json).with_context(|| format!("cannot read {}", path.display())))
             .transpose()
@@ -91,10 +88,13 @@ impl Taught {
     pub(super) fn parse(json: &[u8]) -> anyhow::Result<Self> {
         let File { name, taught, correction, verdicts, .. } = serde_json::from_slice(json)?;
         let taught = Self { base: Arc::new(taught.question(&name)?), name, correction, verdicts };
-        let weights = &taught.correction.weights;
+        let is_sound = |numbers: &[f32]| {
+            numbers.len() == taught.network().channels() && numbers.iter().all(|number| number.is_finite())
+        };
+        let (weights, mut shown) =
+            (&taught.correction.weights, taught.verdicts.iter().flat_map(|it| &it.shown));
         ensure!(
-            [0, taught.network().channels()].contains(&weights.len())
-                && weights.iter().all(|weight| weight.is_finite()),
+            (weights.is_empty() || is_sound(weights)) && shown.all(|shown| is_sound(&shown.embedding)),
             "its numbers do not fit together"
         );
         Ok(taught)

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use framesift_belief::policy::Scale;
 use framesift_belief::{Policy, Request, Score, View};
 use framesift_proto::FrameIndex;
-use framesift_retrieval::feedback::{Candidate, Correction};
+use framesift_retrieval::feedback::{Candidate, Correction, Retrained};
 use framesift_vision::{Backend, Embedding, Network};
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
@@ -29,6 +29,15 @@ pub struct Taught {
 pub(super) struct Verdict {
     pub spot: Spot,
     pub is_present: bool,
+    /// So that it holds for the look's twins in any store. `None` before format 4.
+    pub shown: Option<Shown>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Shown {
+    pub embedding: Vec<f32>,
+    /// The untaught question's score, as a `Candidate` has it.
+    pub prior: f64,
 }
 
 /// Names a look as the store does, whichever part of the footage is searched.
@@ -67,6 +76,15 @@ impl Taught {
     /// The one whose embeddings are corrected by: the question's own, or else the smallest.
     pub fn network(&self) -> Network {
         self.base.network().unwrap_or(Network::Resnet18)
+    }
+
+    pub(super) fn retrained(&self) -> Retrained {
+        let judged = self.verdicts.iter().filter_map(|Verdict { shown, is_present, .. }| {
+            shown
+                .as_ref()
+                .map(|Shown { embedding, prior }| (Candidate { embedding, prior: *prior }, *is_present))
+        });
+        Retrained::new(self.correction.clone(), judged)
     }
 
     /// Gives a policy the verdicts on the stored looks at its videos. Without its look, a yes would leave the policy
@@ -118,12 +136,7 @@ impl Taught {
             Some(encoder) => encoder.clone(),
             None => Encoder::start(self.network(), backend, store).await?,
         };
-        Ok(Corrected {
-            base,
-            encoder,
-            scale: self.base.knowledge().scale(),
-            correction: self.correction.clone(),
-        })
+        Ok(Corrected { base, encoder, scale: self.base.knowledge().scale(), retrained: self.retrained() })
     }
 }
 
@@ -132,15 +145,13 @@ pub struct Corrected {
     base: Arc<Scorer>,
     pub encoder: Encoder,
     scale: Scale,
-    correction: Correction,
+    pub(super) retrained: Retrained,
 }
 
 impl Corrected {
     pub fn opinion<'a>(&'a self, shot: &'a Shot) -> BoxFuture<'a, anyhow::Result<Opinion>> {
-        let corrected = |(base, embedding): (Opinion, _)| Opinion {
-            score: self.apply(&self.correction, base.score, &embedding),
-            ..base
-        };
+        let corrected =
+            |(base, embedding): (Opinion, _)| Opinion { score: self.apply(base.score, &embedding), ..base };
         self.read(shot).map(move |read| read.map(corrected)).boxed()
     }
 
@@ -149,19 +160,11 @@ impl Corrected {
         Ok((self.base.opinion(shot).await?, self.encoder.embedding(shot).await?))
     }
 
-    pub(super) fn correction(&self) -> &Correction {
-        &self.correction
-    }
-
-    pub(super) fn with(&self, correction: Correction) -> Self {
-        Self { correction, ..self.clone() }
-    }
-
     pub(super) fn candidate<'a>(&self, score: Score, embedding: &'a Embedding) -> Candidate<'a> {
         Candidate { embedding: &embedding.0, prior: (score.0 - self.scale.threshold) / self.scale.unit }
     }
 
-    pub(super) fn apply(&self, correction: &Correction, score: Score, embedding: &Embedding) -> Score {
-        Score(self.scale.threshold + self.scale.unit * correction.score(self.candidate(score, embedding)))
+    pub(super) fn apply(&self, score: Score, embedding: &Embedding) -> Score {
+        Score(self.scale.threshold + self.scale.unit * self.retrained.score(self.candidate(score, embedding)))
     }
 }

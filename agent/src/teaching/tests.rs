@@ -37,7 +37,7 @@ async fn lesson(question: Question, home: &Path, videos: &[Video]) -> Lesson {
 }
 
 fn scores(lesson: &Lesson) -> Vec<Score> {
-    lesson.looks().iter().map(|look| lesson.score(look)).collect()
+    lesson.looks().iter().map(|look| look.score).collect()
 }
 
 /// What a page would show.
@@ -62,7 +62,7 @@ async fn a_saved_lesson_finds_what_it_found_and_can_be_taught_on() {
     ffmpeg(folder.path(), &format!("{BOXES} boxes.mp4"));
     ffmpeg(folder.path(), &format!("-ss 3 -i boxes.mp4 -frames:v 1 {}", example.display()));
     let server = Server::start(folder.path(), &[]).await;
-    let like = format!("--like {} --features resnet18 --budget 50frames", example.display());
+    let like = format!("--like {} --features resnet18 --budget 50frames --in-flight 3", example.display());
     Judged::of(&search(&agent, &server, &like).await, &events(&[10, 50, 90, 130])).assert_right(0.9);
 
     let sources = Arguments::parse_from(["", &server.connect.reveal()]).sources;
@@ -74,6 +74,13 @@ async fn a_saved_lesson_finds_what_it_found_and_can_be_taught_on() {
     first.judge(red, Some(false), &passed).unwrap();
     assert_ne!(scores(&first), untaught);
     first.judge(red, None, &[]).unwrap();
+    assert_eq!(scores(&first), untaught);
+    // One no does for both blue boxes.
+    let is_blue = |look: &&Look| (50..65).contains(&(look.request.frame.0 % 80));
+    let blue = first.looks().iter().find(is_blue).unwrap().stored;
+    first.judge(blue, Some(false), &[]).unwrap();
+    Judged::of(&shown(&first, &videos[0]), &events(&[10, 90])).assert_right(0.9);
+    first.judge(blue, None, &[]).unwrap();
     assert_eq!(scores(&first), untaught);
     for _ in 0..6 {
         let look = first.questions(1)[0];
@@ -111,6 +118,6 @@ async fn a_saved_lesson_finds_what_it_found_and_can_be_taught_on() {
     let carried_on = second.scorer().await.unwrap();
     for look in second.looks() {
         let shot = Shot { stored: Some(look.stored), picture: None, closeup: None };
-        assert_eq!(carried_on.score(&shot).await.unwrap(), second.score(look));
+        assert_eq!(carried_on.score(&shot).await.unwrap(), look.score);
     }
 }

@@ -130,7 +130,7 @@ impl Inquiry {
         let seen = |look: &Look| Seen {
             request: look.request,
             stored: look.stored,
-            score: lesson.score(look),
+            score: look.score,
             verdict: lesson.verdict(look),
         };
         self.outcome.learn(lesson, lesson.looks().iter().map(seen).collect(), self.spent);

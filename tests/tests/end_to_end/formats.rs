@@ -74,16 +74,21 @@ async fn assert_ledger_is_whole(server: &Server, budget: &str) {
 }
 
 /// The box crosses twice and looks the same, so only the verdicts can tell the crossings apart.
-async fn assert_taught_concept_is_whole() {
+async fn assert_taught_concepts_are_whole() {
     let server = start(state(&["ledger-2", "index-1", "track-1"]), None).await;
-    let agent = Agent { home: state(&["store-3"]) };
-    std::fs::create_dir(agent.home.path().join("concepts")).unwrap();
-    std::fs::copy(sample("concept-2-taught.json"), agent.home.path().join("concepts/box.json")).unwrap();
-    let options = ["--concept", "box", "--budget", "0frames", "--format", "json"];
-    let report = agent.run([&["search", &server.connect.reveal()], &options[..]].concat()).await.json();
-    let ranges = framesift_tests::labels::found(&report, "yard");
-    let is_found = |frame| ranges.iter().any(|range| range.contains(framesift_proto::FrameIndex(frame)));
-    assert_eq!([0, 13, 22, 62].map(is_found), [false, true, true, false], "{report}");
+    for (concept, frames, expected) in [
+        ("concept-2-taught.json", [0, 13, 22, 62], [false, true, true, false]),
+        ("concept-4-taught.json", [13, 22, 53, 62], [false, true, false, true]),
+    ] {
+        let agent = Agent { home: state(&["store-3"]) };
+        std::fs::create_dir(agent.home.path().join("concepts")).unwrap();
+        std::fs::copy(sample(concept), agent.home.path().join("concepts/box.json")).unwrap();
+        let options = ["--concept", "box", "--budget", "0frames", "--format", "json"];
+        let report = agent.run([&["search", &server.connect.reveal()], &options[..]].concat()).await.json();
+        let ranges = framesift_tests::labels::found(&report, "yard");
+        let is_found = |frame| ranges.iter().any(|range| range.contains(framesift_proto::FrameIndex(frame)));
+        assert_eq!(frames.map(is_found), expected, "{report}");
+    }
 }
 
 /// One test, so that nothing else opens the footage meanwhile.
@@ -118,7 +123,7 @@ async fn a_sample_of_every_format_opens_whole() {
         );
     }
 
-    assert_taught_concept_is_whole().await;
+    assert_taught_concepts_are_whole().await;
 
     let postgres = Postgres::start().await;
     postgres.restore(&sample("postgres-ledger-2-index-1.sql")).await;

@@ -5,12 +5,15 @@
 
 mod basis;
 mod posterior;
+mod precedents;
 
 use nalgebra::DVector;
 use serde::{Deserialize, Serialize};
 
 use basis::Basis;
 use posterior::{Observation, Posterior, sigmoid};
+pub use precedents::Retrained;
+use precedents::weight_of_no;
 
 /// Being browsed past counts for at most this share of a no, and all such pictures together for so many.
 const PASSED_WEIGHT: f64 = 0.2;
@@ -81,12 +84,20 @@ pub struct Learner<'a> {
     posterior: Posterior,
 }
 
+fn verdicts(marks: &[(usize, Mark)]) -> impl Iterator<Item = (usize, bool)> {
+    marks.iter().filter_map(|&(at, mark)| match mark {
+        Mark::Verdict(is_relevant) => Some((at, is_relevant)),
+        Mark::Passed => None,
+    })
+}
+
 impl<'a> Learner<'a> {
     /// `marks` has positions in the pool, each at most once and the latest last.
     pub fn new(pool: &'a [Candidate<'a>], marks: &'a [(usize, Mark)]) -> Self {
-        let verdicts = marks.iter().filter_map(|&(at, mark)| match mark {
-            Mark::Verdict(is_relevant) => Some((at, is_relevant, 1.0)),
-            Mark::Passed => None,
+        let denied: Vec<_> =
+            verdicts(marks).filter(|(_, is_relevant)| !is_relevant).map(|(at, _)| pool[at]).collect();
+        let verdicts = verdicts(marks).map(|(at, is_relevant)| {
+            (at, is_relevant, if is_relevant { 1.0 } else { weight_of_no(pool[at], pool, &denied) })
         });
         let passed: Vec<_> =
             marks.iter().rev().filter(|(_, mark)| *mark == Mark::Passed).take(MOST_PASSED).collect();
@@ -107,16 +118,20 @@ impl<'a> Learner<'a> {
         self.basis.correction(&self.posterior.mean())
     }
 
+    pub fn retrained(&self) -> Retrained {
+        Retrained::new(self.correction(), verdicts(self.marks).map(|(at, verdict)| (self.pool[at], verdict)))
+    }
+
     /// Positions of pictures without a verdict, best first. Each is the one whose verdict would remove the most
     /// doubt about the others, once those before it have been answered. So they are typical, and unlike each other.
     pub fn questions(&self, count: usize) -> Vec<usize> {
-        let correction = self.correction();
+        let retrained = self.retrained();
         let doubt = |candidate: &Candidate| {
-            let chance = (1.0 - LOOKALIKE) * sigmoid(correction.score(*candidate));
+            let chance = (1.0 - LOOKALIKE) * sigmoid(retrained.score(*candidate));
             chance * (1.0 - chance)
         };
         let mut open: Vec<_> = self.pool.iter().map(doubt).enumerate().map(Some).collect();
-        self.marks.iter().filter(|(_, mark)| *mark != Mark::Passed).for_each(|(at, _)| open[*at] = None);
+        verdicts(self.marks).for_each(|(at, _)| open[at] = None);
         let mut open: Vec<_> = open.into_iter().flatten().collect();
         open.sort_by(|one, other| other.1.total_cmp(&one.1));
         open.truncate(SHORTLIST);

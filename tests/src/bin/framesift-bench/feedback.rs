@@ -4,7 +4,7 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use framesift_retrieval::average_precision;
-use framesift_retrieval::feedback::{Candidate, Correction, Learner, Mark};
+use framesift_retrieval::feedback::{Candidate, Learner, Mark};
 use framesift_tests::labels;
 use framesift_tests::programs::{Outcome, Server, command, sqlite};
 use rand::SeedableRng;
@@ -73,12 +73,11 @@ fn trial(frames: &[Frame], seed: u64, thinking: &mut Duration) -> [[f64; 4]; 2] 
     }
     *thinking += started.elapsed();
 
-    let corrections = [&[], &random[..], &chosen[..]].map(|marks| Learner::new(&pool, marks).correction());
+    let scorers = [&[], &random[..], &chosen[..]].map(|marks| Learner::new(&pool, marks).retrained());
     [&all[..], unseen].map(|kept| {
         let positive = kept.iter().filter(|frame| frame.label).count();
-        let [before, random, chosen] = corrections.each_ref().map(|correction: &Correction| {
-            let mut ranked: Vec<_> =
-                kept.iter().map(|it| (correction.score(it.candidate()), it.label)).collect();
+        let [before, random, chosen] = scorers.each_ref().map(|scorer| {
+            let mut ranked: Vec<_> = kept.iter().map(|it| (scorer.score(it.candidate()), it.label)).collect();
             ranked.sort_by(|one, other| other.0.total_cmp(&one.0));
             average_precision(ranked.into_iter().map(|it| it.1), positive)
         });

@@ -8,6 +8,7 @@ mod deployment;
 mod feedback;
 mod hours;
 mod load;
+mod lookalikes;
 mod page;
 mod plot;
 mod ranking;
@@ -52,6 +53,7 @@ enum Benchmark {
     Sift,
     SiftSpeed,
     Feedback,
+    Lookalikes,
     Clips,
     Page,
     Commands,
@@ -107,6 +109,7 @@ async fn main() {
             Benchmark::Sift => sift::drives().await,
             Benchmark::SiftSpeed => sift::speed().await,
             Benchmark::Feedback => feedback::run(&work).await,
+            Benchmark::Lookalikes => lookalikes::run(&work).await,
             Benchmark::Clips => clips::run(&work).await,
             Benchmark::Commands => commands::run().await,
             Benchmark::Page => page::run(&work).await,
