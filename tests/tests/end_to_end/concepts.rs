@@ -28,12 +28,19 @@ fn text(path: &Path) -> &str {
     path.to_str().unwrap()
 }
 
+/// A test card with a square of the ball's chequers, which a concept of the ball takes for it beyond doubt.
+fn make_strange_footage(folder: &Path) {
+    let card = "[0]crop=70:70:40:29[square];testsrc=s=192x128:r=10:d=4[card];[card][square]overlay=60:29";
+    let yard = YARD.argument("video/yard.mp4");
+    ffmpeg(folder, &format!("-ss 31 -t 4 -i {yard} -filter_complex {card} -pix_fmt yuv420p strange.mp4"));
+}
+
 /// The concept is of the yard's ball, which never leaves one new video. The other is of nothing like the yard.
 pub async fn assert_only_familiar_footage_is_judged(agent: &Agent, concept: &str) {
     let folder = tempfile::tempdir().unwrap();
     let yard = YARD.argument("video/yard.mp4");
     ffmpeg(folder.path(), &format!("-ss 31 -t 4 -i {yard} -vf eq=brightness=-0.1 always.mp4"));
-    ffmpeg(folder.path(), "-f lavfi -i testsrc=s=192x128:r=10:d=4 strange.mp4");
+    make_strange_footage(folder.path());
     let options = ["--concept", concept, "--budget", "12frames", "--format", "json"];
     let outcome = agent.run(["search", text(folder.path())].iter().chain(&options)).await;
     assert!(outcome.code == 3 && outcome.stderr.contains("cannot judge \"strange.mp4\""), "{outcome:?}");
@@ -51,7 +58,7 @@ async fn a_ranking_takes_a_concepts_word_on_strange_footage_only_for_want_of_any
     let (footage, agent) = (training_footage(), Agent::default());
     let [labels, strange] = ["labels.csv", "strange.mp4"].map(|name| agent.home.path().join(name));
     std::fs::write(&labels, "video,start_s,end_s\na.mp4,7,13\nb.mp4,5,13\nb.mp4,23,25\n").unwrap();
-    ffmpeg(agent.home.path(), "-f lavfi -i testsrc=s=192x128:r=10:d=2 strange.mp4");
+    make_strange_footage(agent.home.path());
     // SigLIP sees no giraffe in either, and the other name tells it nothing.
     for (name, on_strange) in [("giraffe", "examples"), ("xq7", "detectors")] {
         agent.run(["train", text(footage.path()), "--labels", text(&labels), "--concept", name]).await;
