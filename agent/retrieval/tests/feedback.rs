@@ -123,18 +123,17 @@ fn one_no_holds_wherever_its_picture_comes_again_unless_a_yes_says_otherwise() {
 }
 
 #[test]
-fn a_verdict_on_an_empty_scene_leaves_its_twins_with_something_tiny_and_those_without() {
-    let mut footage = Footage::repeating();
-    let empty = footage.0[0].1.clone();
-    footage.0.iter_mut().filter(|it| it.0 == Kind::Thing).for_each(|it| (it.1, it.2) = (empty.clone(), 2.5));
-    footage.0.iter_mut().filter(|it| it.0 == Kind::Empty).for_each(|it| it.2 = -2.5);
-    let [no, yes] = [false, true].map(|verdict| footage.marked(Kind::Empty, 1, Mark::Verdict(verdict)));
-    let linear = Learner::new(&footage.pool(), &no).correction();
-    assert_eq!(footage.scores(&no)[10], linear.score(footage.pool()[10]));
-    assert_eq!(
-        footage.scores(&yes)[1],
-        Learner::new(&footage.pool(), &yes).correction().score(footage.pool()[1])
-    );
+fn twins_follow_no_yes_nor_a_no_to_an_empty_scene_or_to_what_scores_far_lower() {
+    // The thing is so tiny that only the prior shows it.
+    for (verdict, empty_prior, thing_prior) in [(true, -2.5, 0.5), (false, -1.5, 0.5), (false, 0.5, 5.0)] {
+        let mut footage = Footage::repeating();
+        let empty = footage.0[0].1.clone();
+        footage.0[0].2 = empty_prior;
+        footage.0[10] = (Kind::Thing, empty, thing_prior);
+        let (pool, marks) = (footage.pool(), [(0, Mark::Verdict(verdict))]);
+        let linear = Learner::new(&pool, &marks).correction().score(pool[10]);
+        assert_eq!(footage.scores(&marks)[10], linear, "{verdict} at {empty_prior}");
+    }
 }
 
 #[test]

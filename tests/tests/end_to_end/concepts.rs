@@ -128,7 +128,7 @@ async fn a_trained_concept_is_found_at_another_frame_rate_and_drawn() {
         std::fs::read_dir(agent.home.path().join("concepts")).unwrap().next().unwrap().unwrap().path();
     std::fs::write(
         &stored,
-        std::fs::read_to_string(&stored).unwrap().replace("\"format\":3", "\"format\":9"),
+        std::fs::read_to_string(&stored).unwrap().replace("\"format\":4", "\"format\":9"),
     )
     .unwrap();
     agent

@@ -17,6 +17,8 @@ const STRANGERS_LOGITS: f64 = 4.0;
 const MOST_TWINS: f64 = 3.0;
 /// The score of a picture that is plainly without the thing.
 const ABSENT: f64 = -3.5;
+/// Below this a picture is no hit. A no to an empty scene must not take a faint hit in that scene with it.
+const NEAR_HIT: f64 = -1.0;
 
 /// All that verdicts have made of a question's scores.
 #[derive(Clone)]
@@ -68,11 +70,11 @@ impl Retrained {
         let (mut denied, mut confirmed) = (Vec::new(), Vec::new());
         for (judged, is_relevant) in verdicts {
             let precedent = Precedent { embedding: judged.embedding.to_vec(), prior: judged.prior };
-            let excess = correction.score(judged) - ABSENT;
+            let corrected = correction.score(judged);
             if is_relevant {
                 confirmed.push(precedent);
-            } else if excess > 0.0 {
-                denied.push((precedent, excess));
+            } else if judged.prior.max(corrected) > NEAR_HIT && corrected > ABSENT {
+                denied.push((precedent, corrected - ABSENT));
             }
         }
         Self { correction, denied, confirmed }
