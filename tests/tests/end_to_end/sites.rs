@@ -93,10 +93,10 @@ async fn dead_sites_hold_up_no_other_and_are_named() {
 }
 
 #[tokio::test]
-async fn an_error_at_the_last_of_many_sites_ends_those_that_wait_for_it() {
+async fn an_error_at_the_last_of_many_sites_does_not_wait_for_the_first() {
     let (servers, agent) = (join_all((1..=32).map(site)).await, Agent::default());
     let sources: Vec<_> = servers.iter().map(|server| server.connect.reveal()).collect();
-    let sources: Vec<_> = sources.iter().map(String::as_str).collect();
+    let mut sources: Vec<_> = sources.iter().map(String::as_str).collect();
     agent.run(YARD.search(&sources[..1], "--blind --budget 1frames")).await;
     let last = servers[31].video("stills").await["version"].as_str().unwrap().to_owned();
     let refusing = format!(
@@ -104,8 +104,12 @@ async fn an_error_at_the_last_of_many_sites_ends_those_that_wait_for_it() {
     );
     let mut store = sqlite(&agent.home.path().join("store.sqlite")).await;
     sqlx::raw_sql(AssertSqlSafe(refusing)).execute(&mut store).await.unwrap();
-    let searching = agent.run(YARD.search(&sources, "--blind --budget 128frames"));
-    tokio::time::timeout(Duration::from_secs(100), searching).await.unwrap().assert_error("refused");
+    let (_link, silent) = servers[0].behind(with_round_trip(600_000)).await;
+    assert_eq!(agent.run(["site", "add", "silent", &silent]).await.code, 0);
+    sources[0] = "silent";
+    let searching = agent.run(YARD.search(&sources, "--blind --budget 128frames --patience 600"));
+    let outcome = tokio::time::timeout(Duration::from_secs(100), searching).await.unwrap();
+    assert!(outcome.code == 2 && outcome.stderr.contains("store.sqlite: refused"), "{outcome:?}");
 }
 
 #[tokio::test]
