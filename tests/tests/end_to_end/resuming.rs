@@ -92,11 +92,14 @@ async fn a_search_of_a_local_folder_resumes_though_its_ledger_is_gone() {
 async fn waiting_out_an_outage_takes_little_of_the_budget() {
     let (server, agent) = (Server::start(&YARD.path("video"), &["--tls"]).await, Agent::default());
     let (link, source) = server.behind(Profile { round_trip: Duration::from_millis(100), ..slowish() }).await;
-    let searching =
-        agent.command(ball_search(&source, "--budget 150KB --patience 30 --format json")).spawn().unwrap();
+    let searching = agent
+        .command(ball_search(&source, "--budget 150KB --patience 30 --in-flight 4 --format json"))
+        .spawn()
+        .unwrap();
     until_carried(&link, 15_000).await;
     link.go_down(Duration::from_secs(8));
-    let _server = server.crash_and_restart().await;
+    // The next packet breaks the connection, which would otherwise only wait.
+    link.reset_at(0);
     let before = link.counts();
     sleep(Duration::from_secs(7)).await;
     let tries = link.counts().connections - before.connections;
